@@ -1,0 +1,1 @@
+"""Photos, downloads, label readers, the count table, balancing and generated pictures."""
