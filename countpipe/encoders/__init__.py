@@ -1,0 +1,1 @@
+"""The frozen encoders: what they are, how they run, and the store of their features."""

@@ -1,0 +1,97 @@
+"""Running the towers: int8 through ONNX Runtime on a CPU, floating point through torch."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from countpipe.encoders.spec import accelerator, slug
+from countpipe.errors import CountpipeError
+from countpipe.files import atomically, sweep_drafts, write_json
+
+CONVERSION = 1
+Tower = Callable[[np.ndarray], Sequence[np.ndarray]]
+
+_loading = threading.Lock()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("COUNTPIPE_CACHE") or user_cache_path("countpipe"))
+
+
+def converted(weights: str) -> Path:
+    """The folder of an encoder's ONNX files. They are made on first use, and again if one is damaged."""
+    folder = cache_folder() / f"{slug(weights)}-v{CONVERSION}"
+    if _is_whole(folder):
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not _is_whole(folder):
+            from countpipe.encoders.conversion import convert
+
+            print(f"Preparing {weights} (once: a 600 MB download and half a minute's work)", file=sys.stderr)
+            sweep_drafts(folder.parent, f"*-{folder.name}")
+            with atomically(folder) as draft:
+                convert(weights, draft)
+                write_json(draft / "sizes.json", {file.name: file.stat().st_size for file in draft.iterdir()})
+    return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        sizes = json.loads((folder / "sizes.json").read_bytes())
+        return all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (OSError, ValueError):
+        return False
+
+
+def open_session(graph: Path, threads: int = 1, prepack: bool = True) -> onnxruntime.InferenceSession:
+    """One thread a call by default: a call on each core is faster than all cores on each call."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.disable_prepacking", str(int(not prepack)))
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise CountpipeError(f"{graph} cannot be loaded: {error}") from None
+
+
+def image_tower(weights: str, precision: str) -> Tower:
+    with _loading:
+        return _int8_tower(weights) if precision == "int8" else _torch_tower(weights, precision)
+
+
+@cache
+def _int8_tower(weights: str) -> Tower:
+    # One photo a call: activations are scaled per call, so a batch would let photos affect each other.
+    session = open_session(converted(weights) / "image.onnx")
+    return lambda pixels: session.run(None, {"pixels": pixels})
+
+
+@cache
+def _torch_tower(weights: str, precision: str) -> Tower:
+    import torch
+
+    from countpipe.encoders.checkpoints import load_towers
+
+    device = accelerator() or "cpu"
+    tower = load_towers(weights)["image"].to(device, getattr(torch, precision))
+    one_at_a_time = threading.Lock()  # Apple's backend is not thread-safe; decoding still overlaps.
+
+    def run(pixels: np.ndarray) -> list[np.ndarray]:
+        with one_at_a_time, torch.inference_mode():
+            return [output.cpu().numpy() for output in tower(torch.tensor(pixels, device=device))]
+
+    return run
