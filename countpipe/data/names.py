@@ -75,11 +75,11 @@ def number_word(number: int) -> str:
     return _inflector().number_to_words(number)
 
 
-def in_other_colours(name: str) -> list[str]:
-    """``"red car"`` gives ``"orange car"``, ``"yellow car"`` and so on. A name with no colour gives nothing."""
+def split_colour(name: str) -> tuple[str | None, str]:
+    """``"red car"`` gives ``"red"`` and ``"car"``. A colour at the end is the object itself, as with an orange."""
     words = name.split()
-    # A colour at the end is the object itself, as with an orange.
-    place = next((index for index, word in enumerate(words[:-1]) if word in COLOURS), None)
-    if place is None:
-        return []
-    return [" ".join([*words[:place], colour, *words[place + 1 :]]) for colour in COLOURS if colour != words[place]]
+    colours = [word for word in words[:-1] if word in COLOURS]
+    if len(colours) != 1 or _AFTER_HEAD_NOUN.search(name.partition(colours[0])[0]):  # Not "man in red shirt".
+        return None, name
+    words.remove(colours[0])
+    return colours[0], " ".join(words)

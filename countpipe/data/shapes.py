@@ -129,11 +129,10 @@ def painted(shapes: list[Shape], size: int) -> Image.Image:
 def detected_boxes(shapes: list[Shape], settings: ShapeSettings, random: Random) -> list[tuple[Corners, str]]:
     """The boxes as an imperfect detector would give them, each with its shape's kind."""
     boxes = [(shape.box, shape.kind) for shape in shapes]
-    boxes += [
-        (_moved(box, 1, (-1, 2), settings, random), kind)
-        for box, kind in boxes
-        if random.random() < settings.duplicate_boxes
-    ]
+    if settings.duplicate_boxes:
+        boxes += [box for box in boxes if random.random() < settings.duplicate_boxes]
+        # Every box shifts a little, or a model could tell the second one by its looks alone.
+        boxes = [(_moved(box, 1, (-1, 2), settings, random), kind) for box, kind in boxes]
     if settings.noisy_boxes:
         boxes = [(_moved(box, NOISE_CHANCE, NOISE_PIXELS, settings, random), kind) for box, kind in boxes]
     return boxes

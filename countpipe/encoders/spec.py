@@ -18,7 +18,7 @@ OWL_VIT = "google/owlvit-base-patch32"
 PRECISIONS = ("int8", "float16", "float32")
 
 DEFAULT_PATCHES = 484
-FAST_PATCHES = 169
+FAST_PATCHES = 256
 # Enlarging separates small objects into patches of their own, but past this it only costs time.
 MAX_ZOOM = 2.5
 

@@ -1,6 +1,6 @@
 import pytest
 
-from countpipe.data.names import canonical, counted, in_other_colours
+from countpipe.data.names import canonical, counted, split_colour
 from countpipe.errors import InputError
 
 SAME = {
@@ -43,6 +43,7 @@ def test_prompts_have_the_right_plurals():
     assert [counted(*pair) for pair in asked] == expected
 
 
-def test_only_a_colour_that_describes_something_has_others():
-    assert "blue car" in in_other_colours("red car")
-    assert in_other_colours("orange") == []
+def test_only_a_colour_of_the_thing_itself_is_set_apart():
+    assert split_colour("big red car") == ("red", "big car")
+    for name in ("orange", "man in red shirt", "black and white cow"):
+        assert split_colour(name) == (None, name)

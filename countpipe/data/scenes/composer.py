@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
@@ -36,8 +35,22 @@ PANEL_WORDS = (
 )
 ICON_WORDS = ("icon", "sticker", "illustration", "symbol", "design", "element", "logo", "object", "drawing", "figure")
 PLATE_WORDS = ("icon", "button", "badge", "label", "coaster", "magnet", "tile", "emblem", "sign", "banner", "tag")
-KINDS = {"emoji_set": 32, "photo_set": 22, "panels": 14, "colours": 12, "pile": 20}
-ABSENT_PER_SCENE = 3
+KINDS = {"emoji_set": 32, "photo_set": 22, "panels": 14, "shapes": 12, "pile": 20}
+ABSENT_PER_SCENE = 2
+_HEAPED = (
+    "donut",
+    "orange",
+    "apple",
+    "cake",
+    "bowl",
+    "cup",
+    "sandwich",
+    "teddy bear",
+    "vase",
+    "bottle",
+    "clock",
+    "bird",
+)
 _ALSO_CALLED = {
     "character": ("person",),
     "emoticon": ("person",),
@@ -110,29 +123,24 @@ class Composer:
             members.append(Sprite(picture.convert("RGBA"), {word: WHOLE}, held))
         return self._arranged(members, random, tiled=random.random() < 0.4)
 
-    def colours(self, random: Random) -> Canvas:
-        """Things that differ only in colour, asked for with and without it."""
-        palette = random.sample([*COLOURS, "red", "green", "blue"], 3)
-        nouns = [one for one in self.emoji if " " not in one.name]
-        things: Sequence[str | Emoji] = (
-            random.sample(list(sprites.SHAPES), 3) if random.random() < 0.5 else random.sample(nouns, 1)
-        )
+    def shapes(self, random: Random) -> Canvas:
+        """Flat shapes of a few kinds, in any colours."""
+        kinds = random.sample([*sprites.SHAPES, "circle", "triangle", "rectangle"], random.choice([1, 2, 3, 3, 4]))
+        ground = random.choice([(255, 255, 255), (255, 255, 255), (0, 0, 0), random_colour(random)])
+        inks = [*map(ImageColor.getrgb, (*COLOURS, "lime")), *(random_colour(random) for _ in range(4))]
+        inks = random.sample([ink for ink in inks if math.dist(ink, ground) > 100], random.choice([1, 3, 5]))
         members = []
-        for thing in random.choices(things, k=random.randint(2, 9)):
-            colour = random.choice(palette)
-            ink = tuple(min(255, max(0, level + random.randint(-25, 25))) for level in ImageColor.getrgb(colour))
-            if isinstance(thing, str):
-                name, picture, akin = (
-                    thing,
-                    sprites.flat_shape(thing, ink, random.uniform(0.85, 1.15)),
-                    frozenset[str](),
-                )
-            else:
-                name, picture, akin = thing.name, sprites.tinted(thing.picture, ink), self._akin(thing)
-            members.append(Sprite(picture, {name: WHOLE, f"{colour} {name}": WHOLE}, akin))
-        grounds = [level for level, clash in ((250, "white"), (205, "grey"), (20, "black")) if clash not in palette]
-        ground = Image.new("RGB", (8, 8), (random.choice(grounds or [215]),) * 3)
-        return self._scattered(members, random, ground, random.uniform(0.12, 0.35), spacing=1.15, turn=0)
+        for kind in random.choices(kinds, k=random.choice([_set_size(random), random.randint(1, 6)])):
+            aspect = random.uniform(0.5, 2) if kind == "rectangle" else random.uniform(0.92, 1.08)
+            picture = sprites.flat_shape(kind, random.choice(inks), aspect)
+            if kind == "triangle" and random.random() < 0.6:
+                picture = picture.rotate(random.uniform(0, 120), expand=True)
+            members.append(Sprite(picture.crop(picture.getbbox()), {kind: WHOLE}))
+        if random.random() < 0.25:
+            return self._arranged(members, random)
+        return self._scattered(
+            members, random, Image.new("RGB", (8, 8), ground), random.uniform(0.06, 0.4), 1.15, turn=0
+        )
 
     def pile(self, random: Random) -> Canvas:
         """Ten to three hundred of one thing, in rows or heaped."""
@@ -159,18 +167,52 @@ class Composer:
         canvas.may_hold |= held
         return canvas
 
+    def heap(self, random: Random) -> Canvas:
+        """Up to fifty things that touch and overlap, no two quite alike, on a tray in a real place."""
+        count, source = round(math.exp(random.uniform(math.log(5), math.log(50)))), random.random()
+        if source < 0.55:
+            name = random.choice([name for name in _HEAPED if name in self.crops.by_object] or [*self.crops.by_object])
+            kinds = [self.crops.cut(name, random, rounded=True) for _ in range(random.choice([2, 5, 12]))]
+        elif source < 0.85:
+            one = random.choice(
+                [one for one in self.emoji if one.group in ("fruit", "vegetable", "dessert", "dish", "item")]
+            )
+            kinds = [Sprite(one.picture, {one.name: WHOLE}, self._akin(one))]
+        else:
+            kinds = [sprites.shaded_solid(random)]
+        ground, held = self._background(random, kinds, 0.8)
+        aspect = random.choice([0.67, 0.75, 1])
+        canvas = Canvas(ground, aspect, random.randint(420, 640), random)
+        canvas.may_hold |= held
+        size = random.choice([1, random.uniform(0.45, 0.95)])
+        corner = np.tile([random.uniform(0, 1 - size) for _ in range(2)], 2)
+        if size < 1:
+            tray = sprites.flat_shape(random.choice(["circle", "rectangle"]), random_colour(random, 60))
+            canvas.paste(
+                Sprite(tray, {}), corner + np.array([-0.03, -0.03, size + 0.03, size + 0.03]), fill=True, shadow=True
+            )
+        turn, spacing = random.choice([10, 40, 180]), random.uniform(0.5, 0.8)
+        for cell in scattered_cells(count, random, aspect, random.uniform(0.4, 0.7) / spacing**2, spacing):
+            sprite = random.choice(kinds)
+            canvas.paste(
+                sprite._replace(picture=sprites.weathered(sprite.picture, random)),
+                corner + cell * size,
+                random.uniform(-turn, turn),
+                shadow=True,
+            )
+        return canvas
+
     def absent_names(self, canvas: Canvas, random: Random) -> list[str]:
         taken = {word for name in canvas.may_hold for word in name.split()}
         options = [*random.sample(self.objects, 2), *(one.name for one in random.sample(self.emoji, 6))]
         random.shuffle(options)
         absent = [name for name in options if taken.isdisjoint(name.split())][:ABSENT_PER_SCENE]
-        shown = {name for name, _ in canvas.boxes}
-        if coloured := sorted(name for name in shown if name.partition(" ")[2] in shown):
-            nouns = [name.partition(" ")[2] for name in coloured]
-            colours = [*(name.split()[0] for name in coloured), *random.sample(COLOURS, 3)]
-            nouns += list(sprites.SHAPES)[:3] * (nouns[0] in sprites.SHAPES)
-            absent = [*absent[:1], *(f"{random.choice(colours)} {random.choice(nouns)}" for _ in range(4)), nouns[-1]]
-        return [name for name in absent if name not in shown]
+        if shown := {name for name, _ in canvas.boxes} & sprites.SHAPES.keys():
+            return [absent[0], *(name for name in sprites.SHAPES if name not in shown)]
+        # Now and then, a shape that the scene surely lacks.
+        return absent + [
+            name for n, name in enumerate(("triangle", "hexagon", "pentagon"), 2) if len(canvas.boxes) == n
+        ]
 
     def _akin(self, emoji: Emoji) -> frozenset[str]:
         relatives = {one.name for one in self.emoji if one.group == emoji.group and one.group != "item"}
@@ -253,12 +295,12 @@ def _on_plate(picture: Image.Image, plate: Image.Image) -> Image.Image:
 
 
 def write_scenes(folder: Path, photos: Dataset, split: str, count: int, font: Path) -> Labels:
-    """Write ``count`` scenes made from one side of ``photos``. Each is seeded by its own name."""
+    """Write ``count`` mixed scenes, and a fifth as many heaps, from one side of ``photos``. Each has its own seed."""
     composer = Composer(photos, split, font)
 
     def write(number: int) -> tuple[LabelledPhoto, list[tuple], list[tuple]]:
         random = Random(f"{split}-{number}")
-        kind = random.choices(list(KINDS), list(KINDS.values()))[0]
+        kind = random.choices(list(KINDS), list(KINDS.values()))[0] if number < count else "heap"
         canvas, image = getattr(composer, kind)(random), f"{kind}-{split}-{number}.jpg"
         counts = Counter(name for name, _ in canvas.boxes)
         stated = dict.fromkeys(composer.absent_names(canvas, random), 0) | counts
@@ -270,6 +312,7 @@ def write_scenes(folder: Path, photos: Dataset, split: str, count: int, font: Pa
             [(image, name, number) for name, number in stated.items()],
         )
 
-    scenes = list(progress("Composing scenes", count, iterable=in_threads(write, range(count)), unit="scene"))
+    numbers = range(count + count // 5)
+    scenes = list(progress("Composing scenes", len(numbers), iterable=in_threads(write, numbers), unit="scene"))
     instances, stated = ([row for scene in scenes for row in scene[part]] for part in (1, 2))
     return Labels.of([scene[0] for scene in scenes], instances, stated)

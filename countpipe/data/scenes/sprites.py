@@ -92,6 +92,18 @@ def hue_shifted(picture: Image.Image, shift: int) -> Image.Image:
     return result
 
 
+def weathered(picture: Image.Image, random: Random) -> Image.Image:
+    """Stretched, blotched and dulled, since real things of one kind are never copies."""
+    size = tuple(round(side * 128 / max(picture.size) * random.uniform(0.75, 1)) + 1 for side in picture.size)
+    picture = picture.resize((size[0], size[1]))
+    noise = np.random.default_rng(random.getrandbits(32))
+    light = sum(np.asarray(Image.fromarray(noise.normal(0, 0.13, (n, n))).resize(picture.size)) for n in (2, 5, 24))
+    pixels = np.asarray(picture, float).copy()
+    colours = pixels[..., :3] * 0.75 + pixels[..., :3].mean(-1, keepdims=True) * 0.25
+    pixels[..., :3] = colours * (random.uniform(0.75, 1.1) + np.expand_dims(light, -1))
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
 def flat_shape(name: str, colour: tuple[int, ...], aspect: float = 1) -> Image.Image:
     corners = SHAPES[name]
     angles = 2 * math.pi * (np.arange(corners) + 0.5 * (corners == 4)) / corners

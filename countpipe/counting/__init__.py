@@ -1,0 +1,1 @@
+"""The counter that every interface predicts through."""

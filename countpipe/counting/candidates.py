@@ -1,0 +1,170 @@
+"""From a photo's patches to the few that may be the asked object, described for the head."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from countpipe.encoders.images import Features
+from countpipe.encoders.spec import DEFAULT_PATCHES
+from countpipe.encoders.text import unit
+from countpipe.models.probe_scores import patch_logits, presence_logits
+from countpipe.models.rivals import EVERYDAY, FAMILIAR, RIVALS
+
+Example = dict[str, np.ndarray]
+
+CUES = 20
+PROBED_PATCHES = 96
+FEWEST, MOST = 9, 4000
+# A patch is a candidate if its score is near the best one's and above what background gets.
+SCORE_WINDOW, SCORE_FLOOR, SPARE = 3.3, -5.5, 4
+PROMISE_WINDOW, LIKENESS_WINDOW = 1.7, 0.1
+# With this many of the photo's pixels across a patch, more do not make it sharper to the encoder.
+SHARP_PATCH = 21
+
+
+class Question(NamedTuple):
+    vector: np.ndarray
+    row: int
+    """The name's own row in the head, or 0."""
+    probe: int | None
+    is_familiar: bool
+    itself: np.ndarray
+    """True for each rival that is this very name."""
+
+
+class Vocabulary:
+    """What a model knows of names. Its rivals are ``RIVALS``, then the objects of its first dataset."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        rivals: np.ndarray,
+        probed: Sequence[str],
+        probes: Mapping[str, np.ndarray],
+        vector_of: Callable[[str], np.ndarray],
+    ) -> None:
+        self.rows = {name: row for row, name in enumerate(names, start=1)}
+        self.probed = {name: column for column, name in enumerate(probed)}
+        self.rivals, self.probes, self.vector_of = unit(rivals), probes, vector_of
+
+    def vector(self, name: str) -> np.ndarray:
+        """A probed name's vector is in the model, which spares loading the text encoder."""
+        return self.probes["vectors"][self.probed[name]] if name in self.probed else self.vector_of(name)
+
+    def question(self, name: str) -> Question:
+        vector = self.vector(name)
+        return Question(
+            vector, self.rows.get(name, 0), self.probed.get(name), name in FAMILIAR, self.rivals @ vector > 0.999
+        )
+
+
+class Patches:
+    """One look at a photo, ready to be asked about any number of objects."""
+
+    def __init__(self, features: Features, size: tuple[float, float], vocabulary: Vocabulary) -> None:
+        self.features = features
+        self.meanings = unit(features["meanings"])
+        self.shift, self.scale = features["calibration"].astype(np.float32).T[..., None]
+        self.rival_scores = self.scores(vocabulary.rivals)
+        self.thingness = self.rival_scores.max(1)
+        self.familiar_scores = self.rival_scores[:, len(EVERYDAY) : len(RIVALS)]
+        self.probed_scores = self.scores(vocabulary.probes["vectors"])
+        self.probed_rows = np.argsort(-np.hstack([self.familiar_scores, self.probed_scores]).max(1))[:PROBED_PATCHES]
+        self.probe_logits = patch_logits(vocabulary.probes, self.meanings, self.probed_scores, self.familiar_scores, np)
+        rows = self.probed_rows
+        self.probe_presence = presence_logits(
+            vocabulary.probes, self.meanings[rows], self.probe_logits[rows], self.familiar_scores[rows], np
+        )
+        boxes, grid = features["boxes"], features["grid"]
+        self.is_tiled = grid.prod() > DEFAULT_PATCHES + 1
+        # Nothing here may tell how finely a photo was tiled: in training, that would give away its count.
+        extent, centre = (boxes[:, 2:] - boxes[:, :2]).clip(1e-3) * grid, (boxes[:, 2:] + boxes[:, :2]) / 2
+        patches = min(grid.prod(), DEFAULT_PATCHES)
+        sharpness = np.log2(min(np.sqrt(size[0] * size[1] / patches), SHARP_PATCH) / SHARP_PATCH)
+        self.about_patch = np.hstack(
+            [
+                (self.shift + 0.68) * 10,
+                (self.scale - 13) / 2,
+                np.log(extent) - 1,
+                np.sqrt(extent.prod(1, keepdims=True) / patches) * 2,
+                np.abs(centre - 0.5) * 3,
+                np.minimum(boxes[:, :2], 1 - boxes[:, 2:]).min(1, keepdims=True).clip(max=0.03) * 30,
+                np.tile([sharpness, np.log(patches / 400)], (len(boxes), 1)),
+            ],
+            dtype=np.float32,
+        )
+
+    def scores(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return (self.meanings[rows] @ vectors.T + self.shift[rows]) * self.scale[rows]
+
+    def _chosen(self, scores: np.ndarray, widely: bool) -> np.ndarray:
+        """Rows, best first: those that score well, and for a hard name those that look like the best ones."""
+        best, order = scores.max(), np.argsort(-scores, kind="stable")
+        above = int((scores > max(best - SCORE_WINDOW, min(SCORE_FLOOR, best - 1))).sum())
+        chosen = np.zeros(len(scores), bool)
+        chosen[order[: max(above + SPARE, FEWEST)]] = True
+        if widely:
+            promise = (scores + self.thingness) / 2
+            examples = np.argsort(-promise)[:6]
+            likeness = self.meanings @ unit(np.exp(2 * (promise[examples] - promise.max())) @ self.meanings[examples])
+            chosen |= promise > promise.max() - PROMISE_WINDOW
+            chosen |= (likeness > np.median(likeness[examples]) - LIKENESS_WINDOW) & (scores > best - 4.5)
+        return order[chosen[order]][:MOST]
+
+    def candidates(self, question: Question) -> Example:
+        scores = self.scores(question.vector[None])[:, 0]
+        rows = self._chosen(scores, widely=self.is_tiled or not question.is_familiar)
+        scores, best = scores[rows], scores[rows[0]]
+        rivals = np.where(question.itself, -20, self.rival_scores[rows])
+        everyday, labelled = rivals[:, : len(EVERYDAY)].max(1), rivals[:, len(EVERYDAY) :].max(1)
+        probed = (
+            np.zeros_like(scores) if question.probe is None else self.probe_logits[rows, question.probe].clip(-8, 6) / 2
+        )
+        about_question = [
+            (scores + 3) / 2,
+            (scores - best) / 2,
+            (everyday + 3) / 2,
+            (labelled + 3) / 2,
+            (scores - everyday) / 2,
+            (scores - labelled).clip(-6, 6) / 2,
+            np.full_like(scores, (best + 3) / 2),
+            probed,
+            probed - probed.max(),
+            np.full_like(scores, question.probe is not None),
+        ]
+        return {
+            "meanings": self.features["meanings"][rows],
+            "cues": np.hstack([np.stack(about_question, axis=1), self.about_patch[rows]], dtype=np.float32),
+            "boxes": self.features["boxes"][rows],
+            "patches": rows,
+            "real": np.ones(len(rows), dtype=bool),
+            "name": np.array(question.row),
+        }
+
+
+def batched(examples: Sequence[Mapping[str, np.ndarray]]) -> Example:
+    """Stack examples, padding those with fewer candidates with zeros."""
+    length = max(FEWEST, *(len(example["real"]) for example in examples))
+    batch = {}
+    for key, first in examples[0].items():
+        if not first.ndim:
+            batch[key] = np.array([example[key] for example in examples])
+            continue
+        batch[key] = np.zeros((len(examples), length, *first.shape[1:]), first.dtype)
+        for row, example in zip(batch[key], examples, strict=True):
+            row[: len(example[key])] = example[key]
+    return batch
+
+
+def similar_sizes(examples: Sequence[Example], candidates_per_batch: int) -> list[list[int]]:
+    """Indices in groups of about equal length, so that little of a batch is padding."""
+    groups: list[list[int]] = []
+    for index in sorted(range(len(examples)), key=lambda index: len(examples[index]["real"])):
+        length = len(examples[index]["real"])
+        if not groups or (len(groups[-1]) + 1) * length > candidates_per_batch:
+            groups.append([])
+        groups[-1].append(index)
+    return groups

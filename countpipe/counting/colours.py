@@ -1,0 +1,51 @@
+"""Counting "red cars": the cars are counted first, and then each is asked whether it is red."""
+
+from __future__ import annotations
+
+import numpy as np
+from PIL import Image
+
+from countpipe.data.names import COLOURS
+
+# Where each hue ends, in degrees.
+_HUES = {14: "red", 44: "orange", 70: "yellow", 172: "green", 258: "blue", 312: "purple", 344: "pink", 360: "red"}
+# Shadows, windows and tyres are colourless on a thing of any colour, so a hue counts for more.
+_WEIGHTS = np.array([1 if colour in ("black", "white", "grey") else 2.5 for colour in COLOURS])
+PIXEL_TRUST, ENCODER_TRUST = 7.0, 2.0
+
+
+def _pixel_shares(picture: Image.Image, boxes: np.ndarray) -> np.ndarray:
+    """(boxes, colours): how much of the middle of each box has each colour's name."""
+    steps = np.linspace(0.25, 0.75, 7)
+    xs, ys = (
+        ((boxes[:, [axis]] * (1 - steps) + boxes[:, [axis + 2]] * steps) * (picture.size[axis] - 1)).round().astype(int)
+        for axis in (0, 1)
+    )
+    samples = np.asarray(picture.convert("HSV"))[ys[:, :, None], xs[:, None]].reshape(len(boxes), -1, 3) / 255
+    hue, saturation, value = samples.transpose(2, 0, 1)
+    named = np.array(list(_HUES.values()))[np.searchsorted(list(_HUES), hue * 360)]
+    rules = {
+        "black": value < 0.2,
+        "white": (saturation < 0.16) & (value > 0.8),
+        "grey": (saturation < 0.16) | (saturation * value < 0.12),
+        "pink": (named == "red") & (saturation < 0.5) & (value > 0.7),
+        "brown": (named == "orange") & (value < 0.68),
+    }
+    return np.equal.outer(np.select(list(rules.values()), list(rules), named), COLOURS).mean(1)
+
+
+def colour_chances(picture: Image.Image, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """(boxes, colours), from the pixels and from the encoder's ``scores`` for the name in each colour."""
+    evidence = PIXEL_TRUST * (_pixel_shares(picture, boxes) * _WEIGHTS).clip(max=1.2) + ENCODER_TRUST * scores
+    chances = np.exp(evidence - evidence.max(1, keepdims=True))
+    return chances / chances.sum(1, keepdims=True)
+
+
+def thinned(chances: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The distribution of the count when the first n boxes are there with ``chances[n]``, and each may be ``kept``."""
+    among_first, result = np.zeros((2, len(chances)))
+    among_first[0], result[0] = 1, chances[0]
+    for chance, keep in zip(chances[1:], kept, strict=True):
+        among_first = among_first * (1 - keep) + np.roll(among_first, 1) * keep
+        result += chance * among_first
+    return result

@@ -1,0 +1,121 @@
+"""Counting with the instance head: one look answers every name, and crowded names get a closer one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from countpipe.counting.bundle import WEIGHTS, Manifest
+from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary, batched, similar_sizes
+from countpipe.counting.colours import colour_chances, thinned
+from countpipe.counting.counter import TrainedCounter
+from countpipe.counting.result import Count, from_distribution
+from countpipe.counting.tiling import detail_for
+from countpipe.counting.views import View
+from countpipe.data.names import COLOURS, split_colour
+from countpipe.encoders.spec import EncoderSpec
+from countpipe.errors import CountpipeError, InputError
+
+CANDIDATES_PER_CALL = 400
+WORTH_A_CLOSER_LOOK = 0.3
+SURELY_ABSENT = -7.0
+COLOUR_SIDE = 512
+HEADS_SAY = 0.25
+"""The head's share in deciding presence, for a name that also has a probe."""
+
+
+class Verdict(NamedTuple):
+    chances: np.ndarray
+    expected: float
+    """How many, if there are any."""
+    patches: Patches
+    rows: np.ndarray
+    """The candidates among the patches, likeliest first."""
+
+
+def count_chances(presence: float, log_chances: np.ndarray) -> np.ndarray:
+    """The probabilities of 0 to k, from the log odds that there is any and the chances of how many."""
+    chances = np.exp(np.concatenate([[min(-presence, 50)], log_chances], dtype=float))
+    return chances / chances.sum()
+
+
+def read_vocabulary(config: Mapping[str, Any], weights: Mapping[str, np.ndarray], vector_of: Callable) -> Vocabulary:
+    probes = {key.removeprefix("probes."): value for key, value in weights.items() if key.startswith("probes.")}
+    return Vocabulary(config["names"], weights["rivals"], config["probed"], probes, vector_of)
+
+
+class InstanceCounter(TrainedCounter):
+    spec: EncoderSpec
+
+    def __init__(self, folder: Path, manifest: Manifest, spec: EncoderSpec) -> None:
+        super().__init__(folder, manifest, spec)
+        try:
+            weights = safetensors.numpy.load_file(folder / WEIGHTS)
+        except safetensors.SafetensorError as error:
+            raise CountpipeError(f"{folder / WEIGHTS} is damaged: {error}") from None
+        self.vocabulary = read_vocabulary(manifest.config, weights, self.vector_of)
+        self.vector_of = self.vocabulary.vector
+        self._question = lru_cache(maxsize=4096)(self.vocabulary.question)
+
+    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
+        asked = [(None, name) if name in self.vocabulary.rows else split_colour(name) for name in names]
+        nouns = list(dict.fromkeys(noun for _, noun in asked))
+        verdicts = dict(zip(nouns, self.verdicts(view, list(map(self._question, nouns))), strict=True))
+        return [self._result(view, verdicts[noun], colour, noun) for colour, noun in asked]
+
+    def _result(self, view: View, verdict: Verdict | None, colour: str | None, noun: str) -> Count:
+        if verdict is None:
+            return Count(0, 0.0, 0, 0)
+        chances, boxes = verdict.chances, verdict.patches.features["boxes"][verdict.rows]
+        if chances[0] < 0.5 and len(boxes) >= MOST and verdict.expected > MOST / 2:
+            raise InputError(f"there are more than the limit of {MOST // 2} of {noun}: count a region at a time")
+        if colour:
+            scores = verdict.patches.scores(
+                np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS]), verdict.rows
+            )
+            picture = view.photo.resized((COLOUR_SIDE, COLOUR_SIDE), view.region)
+            kept = colour_chances(picture, boxes, scores)[:, COLOURS.index(colour)]
+            boxes, chances = boxes[np.argsort(-kept * (1 - chances.cumsum()[:-1]))], thinned(chances, kept)
+        result = from_distribution(chances, self.manifest.calibration["tail"])
+        return replace(result, boxes=view.in_pixels(boxes[: result.count]))
+
+    def verdicts(self, view: View, questions: Sequence[Question]) -> list[Verdict | None]:
+        """Each name is looked at as closely as its own count calls for. None means that it is surely absent."""
+        verdicts: dict[int, Verdict] = {}
+        waiting = {1: dict(enumerate(questions))}
+        while waiting:
+            asked = waiting.pop(detail := min(waiting))
+            patches = Patches(view.features(self.spec, detail), view.size, self.vocabulary)
+            for index, verdict in self._look(patches, asked):
+                verdicts[index] = verdict
+                closer = detail_for(verdict.expected, view.size, self.spec)
+                if closer > detail and 1 - verdict.chances[0] > WORTH_A_CLOSER_LOOK:
+                    waiting.setdefault(closer, {})[index] = asked[index]
+        return [verdicts.get(index) for index in range(len(questions))]
+
+    def _look(self, patches: Patches, asked: Mapping[int, Question]) -> Iterator[tuple[int, Verdict]]:
+        indices = [
+            index
+            for index, question in asked.items()
+            if question.probe is None or patches.is_tiled or patches.probe_presence[question.probe] > SURELY_ABSENT
+        ]
+        examples = [patches.candidates(asked[index]) for index in indices]
+        for group in similar_sizes(examples, CANDIDATES_PER_CALL):
+            outputs = self.run(batched([examples[place] for place in group]))
+            for place, presence, log_chances, expected, logits, _ in zip(group, *outputs, strict=True):
+                rows, index = examples[place]["patches"], indices[place]
+                chances = count_chances(self._presence(presence, patches, asked[index]), log_chances[: len(rows)])
+                yield index, Verdict(chances, float(expected), patches, rows[np.argsort(-logits[: len(rows)])])
+
+    def _presence(self, from_head: float, patches: Patches, question: Question) -> float:
+        leaning = self.manifest.calibration["leaning"]
+        if question.probe is None or patches.is_tiled:
+            return from_head + leaning["head"]
+        from_probe = patches.probe_presence[question.probe] + leaning["probe"]
+        return (1 - HEADS_SAY) * from_probe + HEADS_SAY * from_head

@@ -1,0 +1,61 @@
+"""From a model's folder to the right counter."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from countpipe.counting.bundle import read_manifest
+from countpipe.counting.counter import TrainedCounter
+from countpipe.counting.views import View
+from countpipe.data.photos import Photo
+from countpipe.encoders.spec import FAST_PATCHES
+from countpipe.encoders.text import unit
+from countpipe.errors import CountpipeError
+
+_COUNTERS = {"mlp": "mlp_counter:MlpCounter", "instance": "instance_counter:InstanceCounter"}
+LEAST_LIKENESS = 0.95
+
+
+def load_counter(folder: os.PathLike[str], fast: bool = False) -> TrainedCounter:
+    manifest = read_manifest(folder := Path(folder))
+    counter_class = resolve_name(f"countpipe.counting.{_COUNTERS.get(manifest.kind, 'shape_counter:ShapeCounter')}")
+    spec = manifest.encoder and manifest.encoder.here()
+    counter = counter_class(folder, manifest, spec)
+    if spec != manifest.encoder:
+        _check_precision(counter)
+    if fast and manifest.kind == "instance":
+        counter.spec = replace(counter.spec, patches=min(FAST_PATCHES, counter.spec.patches))
+    return counter
+
+
+def reference_outputs(counter: TrainedCounter) -> dict[str, list[float]]:
+    """What the encoder and the whole model make of one fixed picture."""
+    assert counter.spec
+    picture = Image.new("RGB", (256, 192), "white")
+    for place, colour in enumerate(("red", "green", "blue")):
+        ImageDraw.Draw(picture).circle((48 + 80 * place, 60 + 36 * place), 28, colour)
+    view = View(Photo(picture))
+    features = view.features(counter.spec)
+    vector = features["vector"] if "vector" in features else unit(features["meanings"]).mean(0)
+    return {
+        "features": unit(vector).astype(float).round(3).tolist(),
+        "estimates": [result.estimate for result in counter.answer(view, ["circle", "elephant"])],
+    }
+
+
+def _check_precision(counter: TrainedCounter) -> None:
+    """A model meets features of another precision only once it has shown that it reads them the same way."""
+    trained_at, then, now = counter.manifest.encoder, counter.manifest.reference, reference_outputs(counter)
+    assert trained_at and counter.spec
+    likeness = np.dot(then["features"], now["features"])
+    if not (likeness >= LEAST_LIKENESS and np.allclose(now["estimates"], then["estimates"], rtol=0.25, atol=0.75)):
+        raise CountpipeError(
+            f"this model was trained on {trained_at.precision} features and answers differently on this machine's "
+            f"{counter.spec.precision} ones: set COUNTPIPE_PRECISION={trained_at.precision}"
+        )

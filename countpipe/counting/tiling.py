@@ -1,0 +1,21 @@
+"""When a photo is crowded enough to be looked at in tiles, and in how many."""
+
+from __future__ import annotations
+
+import math
+
+from countpipe.encoders.images import TILE_MARGIN, TILE_ZOOM
+from countpipe.encoders.spec import EncoderSpec
+
+CROWDED = 20
+OBJECTS_PER_TILE = 25
+MAX_DETAIL = 8
+
+
+def detail_for(count: float, size: tuple[float, float], spec: EncoderSpec) -> int:
+    """Tiles a side for about ``count`` objects. It stops where smaller tiles would show nothing new."""
+    if count < CROWDED:
+        return 1
+    pass_side = math.sqrt(spec.patches) * spec.architecture.patch
+    finest = math.ceil(math.sqrt(size[0] * size[1]) * TILE_ZOOM * (1 + 2 * TILE_MARGIN) / pass_side)
+    return min(max(2, math.ceil(math.sqrt(count / OBJECTS_PER_TILE))), finest, MAX_DETAIL)

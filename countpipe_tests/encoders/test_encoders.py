@@ -1,0 +1,96 @@
+import shutil
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from countpipe.data.photos import Photo
+from countpipe.encoders import runtime
+from countpipe.encoders.images import encode
+from countpipe.encoders.spec import CLIP_B32, OWL_VIT, EncoderSpec, accelerator
+from countpipe.encoders.store import pack
+from countpipe.encoders.text import text_encoder, unit
+from countpipe.errors import InputError
+from countpipe_tests.support.commands import succeed
+from countpipe_tests.support.pictures import discs, patchwork
+
+PICTURE = discs(["red", "green", "blue", "orange"])
+PROMPTS = ["a photo of a hot dog", "crème brûlée, 3 of them!"]
+
+
+def normalized(picture):
+    pixels = (np.asarray(picture) / 255 - open_clip.OPENAI_DATASET_MEAN) / open_clip.OPENAI_DATASET_STD
+    return torch.tensor(pixels, dtype=torch.float32).permute(2, 0, 1)[None]
+
+
+@torch.no_grad()
+def test_clip_equals_open_clip_on_the_whole_photo():
+    model = open_clip.create_model_from_pretrained(*CLIP_B32.split("/"), return_transform=False).eval()
+    wide = discs(["red", "green", "blue"], columns=3)
+    expected = model.encode_image(normalized(wide.resize((224, 224))), normalize=True)[0].numpy()
+    for precision, likeness in (("float32", 0.9999), ("int8", 0.98)):
+        assert unit(encode(EncoderSpec(CLIP_B32, precision), Photo(wide))["vector"]) @ expected > likeness
+    texts = model.encode_text(open_clip.tokenize(PROMPTS), normalize=True).numpy()
+    assert np.allclose(text_encoder(CLIP_B32).embed(PROMPTS), texts, atol=1e-4)
+
+
+@torch.no_grad()
+def test_owl_vit_equals_transformers(monkeypatch):
+    from transformers import AutoTokenizer, OwlViTForObjectDetection
+
+    picture, tokens = (
+        PICTURE.resize((768, 768)),
+        AutoTokenizer.from_pretrained(OWL_VIT)(["a circle"], return_tensors="pt"),
+    )
+    expected = OwlViTForObjectDetection.from_pretrained(OWL_VIT)(pixel_values=normalized(picture), **tokens)
+    monkeypatch.setattr(EncoderSpec, "grid", lambda *_, **__: (24, 24))
+    ours = encode(EncoderSpec(OWL_VIT, "float32"), Photo(picture))
+    shift, scale = ours["calibration"].astype(float).T
+    scores = (unit(ours["meanings"]) @ text_encoder(OWL_VIT).embed(["a circle"])[0] + shift) * scale
+    assert np.abs(scores - expected.logits[0, :, 0].numpy()).max() < 0.2
+    centres, sizes = np.split(expected.pred_boxes[0].numpy(), 2, axis=1)
+    assert np.allclose(ours["boxes"], np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1), atol=1e-3)
+
+
+@pytest.mark.skipif(not accelerator(), reason="needs a CUDA or Apple GPU")
+@pytest.mark.parametrize(("weights", "field"), [(CLIP_B32, "vector"), (OWL_VIT, "meanings")])
+def test_half_precision_on_the_gpu_agrees_with_int8(weights, field):
+    assert EncoderSpec(weights).precision == "float16"
+    half, small = (unit(encode(EncoderSpec(weights, p), Photo(PICTURE))[field]) for p in ("float16", "int8"))
+    assert np.mean((half * small).sum(-1)) > 0.97
+
+
+def test_one_pass_is_stored_in_under_200_kb():
+    features = encode(EncoderSpec(OWL_VIT), Photo(Image.effect_noise((900, 900), 80)))
+    assert len(features["boxes"]) > 470
+    assert len(pack(features)) <= 200_000
+
+
+@given(st.integers(1, 20_000), st.integers(1, 20_000), st.integers(16, 484))
+def test_a_grid_never_exceeds_its_budget(width, height, patches):
+    columns, rows = EncoderSpec(OWL_VIT, patches=patches).grid(width, height)
+    assert 9 <= columns * rows <= patches
+    assert max(columns, rows) <= 24
+
+
+def test_tiles_cover_the_whole_photo():
+    boxes = encode(EncoderSpec(OWL_VIT, patches=36), Photo(patchwork(1, (900, 300))), detail=2)["boxes"]
+    assert np.histogram2d(*((boxes[:, :2] + boxes[:, 2:]) / 2).T, bins=(4, 2), range=[(0, 1)] * 2)[0].all()
+
+
+def test_a_name_that_would_be_cut_short_is_refused():
+    with pytest.raises(InputError, match="too long"):
+        text_encoder(OWL_VIT).name_vector("very " * 20 + "small dog")
+
+
+@pytest.mark.slow
+def test_a_truncated_cached_encoder_is_converted_again(tmp_path):
+    PICTURE.save(photo := tmp_path / "discs.png")
+    expected = succeed("count", photo, "-o", "circles", "--format", "json")
+    copy = shutil.copytree(source := runtime.converted(OWL_VIT), tmp_path / "cache" / source.name)
+    (copy / "image.onnx").write_bytes((copy / "image.onnx").read_bytes()[:1000])
+    assert succeed("count", photo, "-o", "circles", "--format", "json", COUNTPIPE_CACHE=tmp_path / "cache") == expected
