@@ -1,0 +1,1 @@
+"""Metrics, baselines and scoring a counter on a table."""

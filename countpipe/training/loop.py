@@ -1,0 +1,109 @@
+"""The one training loop: seeded, with a warm start, cosine decay and early stopping."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from countpipe.encoders.spec import accelerator
+from countpipe.errors import CountpipeError
+from countpipe.models.base import Batch, Model
+from countpipe.progress import progress
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    learning_rate: float
+    weight_decay: float
+    patience: int
+    """Epochs without a better validation score before training stops."""
+    seed: int = 0
+
+
+@dataclass
+class Trained:
+    model: Model
+    curves: list[dict[str, float]] = field(default_factory=list)
+    """A row for each epoch; epoch 0 is the model before training."""
+    best_epoch: int = 0
+
+
+def as_batch(arrays: Arrays, model: Model) -> Batch:
+    device = next(model.parameters()).device
+    return {name: torch.as_tensor(np.array(values, copy=None), device=device) for name, values in arrays.items()}
+
+
+def outputs(model: Model, arrays: Arrays) -> list[np.ndarray]:
+    with torch.no_grad():
+        result = model.eval()(**model.inputs(as_batch(arrays, model)))
+    return [part.cpu().numpy() for part in (result if isinstance(result, tuple) else [result])]
+
+
+def shuffled_batches(rows: int, size: int, random: np.random.Generator) -> list[np.ndarray]:
+    """Row numbers in batches of nearly equal size: batch norm cannot take a last batch of one."""
+    return np.array_split(random.permutation(rows), max(1, rows // size))
+
+
+def fit(
+    build: Callable[[], Model],
+    plan: Callable[[np.random.Generator], Sequence],
+    load: Callable[..., Arrays],
+    validate: Callable[[Model], dict[str, float]],
+    schedule: Schedule,
+) -> Trained:
+    """Train, and keep the epoch whose first validation figure is lowest.
+
+    ``plan`` gives an epoch's batches in order, as anything that ``load`` turns into arrays.
+    """
+    torch.manual_seed(schedule.seed)
+    random = np.random.default_rng(schedule.seed)
+    model = build().to("cuda" if accelerator() == "cuda" else "cpu")
+    matrices, others = (
+        [p for p in model.parameters() if p.requires_grad and (p.ndim > 1) == side] for side in (True, False)
+    )
+    groups = [{"params": matrices, "weight_decay": schedule.weight_decay}, {"params": others, "weight_decay": 0}]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+
+    result = Trained(model, [{"epoch": 0, **validate(model.eval())}])
+    best_state, chosen_by = copy.deepcopy(model.state_dict()), list(result.curves[0])[1]
+    with progress("Training", schedule.epochs, unit="epoch") as bar:
+        for epoch in range(1, schedule.epochs + 1):
+            batches = plan(random)
+            shares_done = (epoch - 1 + (np.arange(len(batches)) + 0.5) / len(batches)) / schedule.epochs
+            rates = schedule.learning_rate * np.minimum(shares_done / 0.04, (1 + np.cos(math.pi * shares_done)) / 2)
+            loss = _run_epoch(model, optimizer, zip(map(load, batches), rates, strict=True))
+            result.curves.append({"epoch": epoch, **validate(model.eval()), "train_loss": loss})
+            if result.curves[-1][chosen_by] < result.curves[result.best_epoch][chosen_by]:
+                best_state, result.best_epoch = copy.deepcopy(model.state_dict()), epoch
+            bar.set_postfix({chosen_by: f"{result.curves[-1][chosen_by]:.4f}"}, refresh=False)
+            bar.update()
+            if epoch - result.best_epoch >= schedule.patience:
+                break
+    model.load_state_dict(best_state)
+    model.cpu().eval()
+    return result
+
+
+def _run_epoch(model: Model, optimizer: torch.optim.Optimizer, steps: Iterable[tuple[Arrays, float]]) -> float:
+    model.train()
+    losses = []
+    for arrays, rate in steps:
+        for group in optimizer.param_groups:
+            group["lr"] = float(rate)
+        optimizer.zero_grad()
+        loss = model.loss(as_batch(arrays, model))
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        optimizer.step()
+        losses.append(loss.item())
+    if not np.isfinite(losses).all():
+        raise CountpipeError("training diverged: lower the learning rate")
+    return float(np.mean(losses))

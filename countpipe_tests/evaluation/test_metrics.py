@@ -1,0 +1,58 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from countpipe.counting.result import from_distribution
+from countpipe.evaluation.metrics import selection_error, summary
+from countpipe.evaluation.promotion import Contest
+
+ROWS = pd.DataFrame(
+    [
+        ("a", "cat", 1, 1.0, 1, 1, 1, False),
+        ("a", "dog", 0, 0.5, 2, 0, 2, False),
+        ("a", "cup", 0, 0.5, 0, 0, 0, False),
+        ("b", "cat", 3, 1.0, 2, 1, 2, False),
+        ("b", "dog", 20, 1.0, 25, 18, 30, True),
+    ],
+    columns=["image", "object", "count", "weight", "predicted", "low", "high", "lower_bound"],
+)
+
+
+def test_scores_worked_by_hand():
+    scores = summary(ROWS)
+    assert scores["total"] == pytest.approx({"n": 4, "accuracy": 1.5 / 3, "mmae": 1.25 / 3, "mae": 2 / 3, "rmse": 1})
+    assert scores["mrmse"] == pytest.approx((math.sqrt(1 / 2) + math.sqrt(29 / 2) + 0) / 3)
+    assert scores["high_counts"] == {"15-24": {"n": 1, "mae": 5, "median_relative_error": 0.25}}
+    assert (scores["present"]["coverage"], scores["present"]["width"]) == pytest.approx((2 / 3, 13 / 3))
+    assert (scores["confusion"][0][2], scores["confusion"][10][10]) == (0.5, 1)
+    assert scores["intervals"]["accuracy"] == [0, 0.75]
+
+
+def test_choosing_forgives_passing_a_lower_bound():
+    assert selection_error(ROWS) == pytest.approx(1.25 / 4)
+
+
+@pytest.mark.parametrize(
+    ("contest", "won"),
+    [
+        (Contest(0.2, False), True),
+        (Contest(0.2, False, "1", 0.3), True),
+        (Contest(0.3, False, "1", 0.3), False),
+        (Contest(0.1, True, "1", 0.3), False),
+        (Contest(0.1, True), False),
+    ],
+)
+def test_only_a_better_model_that_heeds_the_object_wins(contest, won):
+    assert contest.won == won
+
+
+@given(st.lists(st.floats(0.001, 1), min_size=1, max_size=60))
+def test_a_range_holds_its_count_and_its_share_of_the_chances(weights):
+    chances = np.array(weights) / sum(weights)
+    result = from_distribution(chances, tail=0.05)
+    assert 0 <= result.low <= result.count <= result.high < len(chances)
+    assert chances[result.low : result.high + 1].sum() >= 0.9 - 1e-9
