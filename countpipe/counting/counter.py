@@ -119,7 +119,7 @@ def _several(objects: Iterable[str]) -> list[str]:
 
 
 def _labelled_sources(photos: Any) -> list[tuple[str, PhotoSource]]:
-    is_one = isinstance(photos, PhotoSource) and getattr(photos, "ndim", 3) < 4
+    is_one = isinstance(photos, str | bytes) or not isinstance(photos, Iterable) or getattr(photos, "ndim", 4) in (2, 3)
     sources: list[tuple[str, PhotoSource]] = []
     for index, photo in enumerate([photos] if is_one else photos):
         if isinstance(photo, str | os.PathLike):

@@ -36,7 +36,7 @@ class ShapeSettings:
     """The most that one answer may outnumber another. By default, half of ``max_shapes``, rounded up."""
     boxes: bool = True
     noisy_boxes: bool = False
-    duplicate_boxes: float = 0
+    duplicate_boxes: float = 0.0
     """The chance that a shape gets a second box, as it can from a detector."""
     seed: int = 0
 

@@ -16,6 +16,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from countpipe.encoders.checkpoints import load_towers
+from countpipe.encoders.spec import OWL_VIT
 
 # Every CLIP, OWL-ViT included, has this one vocabulary.
 TOKENIZER_REPOSITORY = "timm/vit_base_patch32_clip_224.openai"
@@ -49,6 +50,9 @@ def convert(weights: str, folder: Path) -> None:
     side = 5 if image.free_axes else image.positions.shape[-1]
     pixels = {"pixels": torch.zeros(1, side, side, image.patches.in_features, dtype=torch.uint8)}
     graph = export_graph(image, pixels, {"pixels": image.free_axes}).model_proto
+    # In int8 the patch layer takes CLIP's one vector from a cosine of 0.99 to 0.92. It costs OWL-ViT, whose
+    # shipped head was trained with it, only half a point of average precision.
+    patch_layer = next(node.name for node in graph.graph.node if node.op_type == "MatMul")
     logging.disable(logging.WARNING)  # It advises a pre-processing step that the exporter has already done.
     try:
         # Without reduce_range, processors that lack VNNI overflow, and the features suffer badly.
@@ -56,6 +60,7 @@ def convert(weights: str, folder: Path) -> None:
             graph,
             folder / "image.onnx",
             op_types_to_quantize=["MatMul"],
+            nodes_to_exclude=[] if weights == OWL_VIT else [patch_layer],
             per_channel=True,
             reduce_range=True,
             weight_type=QuantType.QInt8,

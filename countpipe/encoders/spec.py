@@ -85,7 +85,8 @@ class EncoderSpec:
         if self.weights != OWL_VIT:
             return side, side
         scale = min(math.sqrt(self.patches / (width * height)), zoom / patch)
-        columns, rows = (min(side, max(4, round(length * scale))) for length in (width, height))
+        longest = min(side, self.patches // 4)
+        columns, rows = (min(longest, max(4, round(length * scale))) for length in (width, height))
         if columns >= rows:
             return columns, min(rows, self.patches // columns)
         return min(columns, self.patches // rows), rows

@@ -23,13 +23,18 @@ class Contest:
     ignores_object: bool
     champion_version: str | None = None
     champion_error: float | None = None
+    is_champion: bool = False
+    """The challenger is itself the champion already."""
 
     @property
     def won(self) -> bool:
-        return not self.ignores_object and (self.champion_error is None or self.challenger_error < self.champion_error)
+        is_better = self.champion_error is None or self.challenger_error < self.champion_error
+        return self.is_champion or (is_better and not self.ignores_object)
 
     @property
     def reason(self) -> str:
+        if self.is_champion:
+            return f"validation MMAE {self.challenger_error:.4f}, as version {self.champion_version}"
         if self.ignores_object:
             return "it gives the same count whatever the object"
         if self.champion_error is None:

@@ -110,7 +110,9 @@ class InstanceHead(Model):
         gap = expected.log1p() - truth.log1p()
         size_loss = torch.where(at_least, gap.clamp(max=0), gap).abs()
         box_loss = _one_for_each_instance(logits, batch) / (truth + 1).sqrt()
-        how_many = torch.where(truth > 0, count_loss + size_loss + box_loss, 0)
+        # With no boxes, nothing else has a slope once every candidate is off.
+        revival = (-(expected + 1e-6).log()).relu() * ~batch["taught"].any(1)
+        how_many = torch.where(truth > 0, count_loss + size_loss + box_loss + revival, 0)
         return (presence_loss + 0.3 * kinship_loss / real.sum(1).sqrt() + how_many).mean()
 
     def extended(self, names: Sequence[str], probes: NameProbes) -> InstanceHead:

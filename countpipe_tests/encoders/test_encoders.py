@@ -61,7 +61,7 @@ def test_owl_vit_equals_transformers(monkeypatch):
 def test_half_precision_on_the_gpu_agrees_with_int8(weights, field):
     assert EncoderSpec(weights).precision == "float16"
     half, small = (unit(encode(EncoderSpec(weights, p), Photo(PICTURE))[field]) for p in ("float16", "int8"))
-    assert np.mean((half * small).sum(-1)) > 0.97
+    assert np.mean((half * small).sum(-1)) > 0.9
 
 
 def test_one_pass_is_stored_in_under_200_kb():
@@ -73,7 +73,7 @@ def test_one_pass_is_stored_in_under_200_kb():
 @given(st.integers(1, 20_000), st.integers(1, 20_000), st.integers(16, 484))
 def test_a_grid_never_exceeds_its_budget(width, height, patches):
     columns, rows = EncoderSpec(OWL_VIT, patches=patches).grid(width, height)
-    assert 9 <= columns * rows <= patches
+    assert 16 <= columns * rows <= patches
     assert max(columns, rows) <= 24
 
 
