@@ -93,6 +93,10 @@ class InstanceCounter(TrainedCounter):
             asked = waiting.pop(detail := min(waiting))
             patches = Patches(view.features(self.spec, detail), view.size, self.vocabulary)
             for index, verdict in self._look(patches, asked):
+                if index in verdicts and verdicts[index].chances[0] < verdict.chances[0]:
+                    # A tile can be too close to show what a thing is, so the surer look decides on presence.
+                    verdict.chances[1:] *= (1 - (absence := verdicts[index].chances[0])) / verdict.chances[1:].sum()
+                    verdict.chances[0] = absence
                 verdicts[index] = verdict
                 closer = detail_for(verdict.expected, view.size, self.spec)
                 if closer > detail and 1 - verdict.chances[0] > WORTH_A_CLOSER_LOOK:

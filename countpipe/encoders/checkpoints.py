@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from countpipe.encoders.spec import ARCHITECTURES, OWL_VIT
 from countpipe.encoders.towers import DetectionTower, PooledTower, TextTower
+from countpipe.errors import CountpipeError
 
 PIXEL_MEAN = torch.tensor([0.48145466, 0.4578275, 0.40821073])
 PIXEL_STD = torch.tensor([0.26862954, 0.26130258, 0.27577711])
@@ -53,7 +54,13 @@ _OWL_VIT = {
 def load_towers(weights: str) -> nn.ModuleDict:
     """The ``image`` and ``text`` towers of an architecture, downloaded if need be."""
     architecture = ARCHITECTURES[weights]
-    state = _owl_vit_state() if weights == OWL_VIT else _open_clip_state(weights)
+    try:
+        state = _owl_vit_state() if weights == OWL_VIT else _open_clip_state(weights)
+    except Exception as error:  # The hub, its HTTP client, open_clip and safetensors each have their own.
+        raise CountpipeError(
+            f"the weights of {weights} could not be fetched from huggingface.co, or their copy in its cache "
+            f"({constants.HF_HUB_CACHE}) is damaged: {error}"
+        ) from None
     _fold_preprocessing(state, architecture.grid)
     image_tower = DetectionTower if weights == OWL_VIT else PooledTower
     with torch.device("meta"):

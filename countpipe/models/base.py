@@ -28,6 +28,10 @@ class Model(nn.Module):
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError
 
+    def step_weight(self, batch: Batch) -> float:
+        """How much this batch's mean loss should move the weights, next to the other batches'."""
+        return 1.0
+
 
 def feed_forward(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))

@@ -115,6 +115,11 @@ class InstanceHead(Model):
         how_many = torch.where(truth > 0, count_loss + size_loss + box_loss + revival, 0)
         return (presence_loss + 0.3 * kinship_loss / real.sum(1).sqrt() + how_many).mean()
 
+    def step_weight(self, batch: Batch) -> float:
+        # A batch holds a few crowded questions or a hundred plain ones, and the few must not drown the
+        # hundred. It is small so that clipping does not level them again; Adam ignores the overall scale.
+        return len(batch["count"]) ** 0.7 / 200
+
     def extended(self, names: Sequence[str], probes: NameProbes) -> InstanceHead:
         """A copy with other probes, and with rows for more names, which start as "any other name" does."""
         added = [name for name in names if name not in self.config["names"]]

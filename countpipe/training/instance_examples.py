@@ -21,7 +21,7 @@ from countpipe.progress import progress
 UNSEEN_SCORE = -5.5
 MATCHING_OVERLAP = 0.25
 # By count: how often a known name's pair is also taught as if the name were new.
-AS_NEW_NAME = (0.55, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0, 1.3)
+AS_NEW_NAME = (0.55, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 # COCO often puts one box round a heap of these, which must not be taught as the way to count.
 LABELLED_IN_GROUPS = ("apple", "banana", "book", "broccoli", "cake", "carrot", "orange", "pizza", "sandwich", "skis")
 POOL = 4096
@@ -134,7 +134,7 @@ class ExampleMaker:
         times = AS_NEW_NAME[min(count, len(AS_NEW_NAME) - 1)]
         for _ in range(int(times + self.random.random())):
             # A shorter vector lowers every score. Single objects are spared, or "faint" would come to mean "one".
-            strength = self.random.uniform(0.7, 1) if count > 1 else 1
+            strength = self.random.uniform(0.75, 1) if count > 1 else 1
             yield question._replace(vector=question.vector * strength, row=0, probe=None, is_familiar=False)
 
 

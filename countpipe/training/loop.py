@@ -99,8 +99,8 @@ def _run_epoch(model: Model, optimizer: torch.optim.Optimizer, steps: Iterable[t
         for group in optimizer.param_groups:
             group["lr"] = float(rate)
         optimizer.zero_grad()
-        loss = model.loss(as_batch(arrays, model))
-        loss.backward()
+        loss = model.loss(batch := as_batch(arrays, model))
+        (loss * model.step_weight(batch)).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimizer.step()
         losses.append(loss.item())

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
+import torch
 import typer
 
 import countpipe
@@ -50,7 +51,7 @@ def rebuild(
     output: Annotated[Path, typer.Option(help="This folder is replaced.")] = SHIPPED,
     font: Annotated[Path, typer.Option(help="Noto Color Emoji.", exists=True)] = DEBIAN_FONT,
     scenes: int = 4000,
-    epochs: int = 8,
+    epochs: int = 9,
 ) -> None:
     """Train the instance counter on COCO's train side and on generated scenes, at both input sizes."""
     if output.exists() and any(output.iterdir()) and not (output / "model.json").exists():
@@ -67,7 +68,8 @@ def rebuild(
     sharp = sharp.nlargest(len(sharp) // 6, "pixels")
     small_store.embed(map(Wanted, sharp["path"], sharp["content"]))
     smaller = [(pairs[pairs["image"].isin(sharp["image"])], small_store)]
-    schedule = Schedule(epochs, learning_rate=4e-3, weight_decay=0.05, patience=epochs)
+    schedule = Schedule(epochs, learning_rate=3e-3, weight_decay=0.05, patience=epochs)
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # A third quicker, on the processors that have it.
     with atomically(output) as draft:
         trained = train_instance_counter(
             draft, dataset, pairs, store, schedule, smaller=smaller, more_objects=list(SHAPES)

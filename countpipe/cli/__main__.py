@@ -1,0 +1,3 @@
+from countpipe.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""``countpipe run`` and ``countpipe ui``."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from countpipe.cli.datasets import Encoding
+from countpipe.cli.output import print_table
+from countpipe.errors import CountpipeError
+
+
+def run(
+    dataset: Annotated[str | None, typer.Option(help="shapes (the default), coco, or a path.")] = None,
+    name: Annotated[str | None, typer.Option(help="The dataset's name; by default its folder's.")] = None,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", help="mlp and instance (the default), easy-vqa, box-count. Repeats.")
+    ] = None,
+    start_from: Annotated[str | None, typer.Option(help="shipped, a model's folder, or models:/NAME@champion.")] = None,
+    countbench: Annotated[bool, typer.Option("--countbench", help="Also score on CountBench.")] = False,
+    encoding: Encoding = None,
+    experiment: Annotated[
+        str | None, typer.Option(help="On shapes: baseline, fusions, noise, duplicates, seeds.")
+    ] = None,
+    fusion: Annotated[str | None, typer.Option(help="How box-count fuses a box with the question.")] = None,
+    width: Annotated[int | None, typer.Option(help="The width of that fusion.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A YAML file of settings.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", help="Any setting, as in mlp.loss=mae. Repeats.")
+    ] = None,
+) -> None:
+    """Train, report and register, through Dagster. Work whose inputs are unchanged is not done again."""
+    from countpipe.pipeline.launch import launch
+    from countpipe.pipeline.settings import Settings, read_settings_file
+
+    values = read_settings_file(config) if config else {}
+    options = {"dataset": dataset, "name": name, "models": models, "start_from": start_from, "encoding": encoding}
+    options |= {"lab.experiment": experiment, "lab.fusion": fusion, "lab.width": width}  # type: ignore[dict-item]
+    for key, value in [*((k, v) for k, v in options.items() if v is not None), *map(_parsed, changes or [])]:
+        *groups, last = key.split(".")
+        target = values
+        for group in groups:
+            if not isinstance(target := target.setdefault(group, {}), dict):
+                raise CountpipeError(f"there is no setting {key!r}")
+        target[last] = value
+
+    finished = launch(Settings.checked(values), countbench)
+    for report, scores in finished.reports.items():
+        print_table(scores.header, scores.cells())
+        print(f"\nReport: {report}\n")
+    for model, version, decision in finished.decisions:
+        print(f"{model} version {version} was {decision}")
+
+
+def _parsed(change: str) -> tuple[str, Any]:
+    """Values stay text, which the settings' own types convert."""
+    key, equals, value = change.partition("=")
+    if not equals:
+        raise CountpipeError(f"--set takes NAME=VALUE, not {change!r}")
+    return key.strip(), value.split(",") if key == "models" else None if value == "null" else value
+
+
+def ui(
+    dagster_port: int = 3000,
+    mlflow_port: int = 5000,
+    retrain: Annotated[bool, typer.Option("--retrain", help="Start with the schedule and the sensor on.")] = False,
+) -> None:
+    """Start the Dagster and MLflow UIs on loopback, for the current home."""
+    from countpipe.home import Home
+    from countpipe.pipeline.servers import serve
+
+    with suppress(KeyboardInterrupt):
+        serve(Home(), dagster_port, mlflow_port, retrain)

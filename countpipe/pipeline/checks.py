@@ -1,0 +1,153 @@
+"""What must hold for each asset. A failed check lists what offends."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import dagster as dg
+
+from countpipe.counting.loading import load_counter
+from countpipe.data.countbench.objects import has_number
+from countpipe.data.splits import TEST, TRAIN, UNUSED
+from countpipe.encoders.store import Store
+from countpipe.evaluation.promotion import ignores_object
+from countpipe.home import Home
+from countpipe.pipeline.assets.countbench import countbench_workspace
+from countpipe.pipeline.assets.embeddings import needed_views
+from countpipe.pipeline.assets.lab import shapes_data, trial_model
+from countpipe.pipeline.assets.training import photo_model
+from countpipe.pipeline.experiments import trials
+from countpipe.pipeline.settings import Settings
+from countpipe.pipeline.workspace import Workspace, plain_failures
+from countpipe.reporting.page import METRICS
+
+Finder = Callable[[Settings, Workspace], Iterable[object]]
+CHECKS: list[dg.AssetChecksDefinition] = []
+
+
+def check(asset: str, blocking: bool = True) -> Callable[[Finder], Finder]:
+    """Make a check from a function that finds offenders. One that does not block only warns."""
+
+    def register(find: Finder) -> Finder:
+        @dg.asset_check(asset=asset, name=find.__name__, description=find.__doc__, blocking=blocking)
+        @plain_failures()
+        def run(settings: Settings) -> dg.AssetCheckResult:
+            offenders = list(map(str, find(settings, Workspace.named(settings.dataset_name))))
+            return dg.AssetCheckResult(
+                passed=not offenders,
+                severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
+                metadata={"offenders": len(offenders), "first offenders": offenders[:20]},
+            )
+
+        CHECKS.append(run)
+        return find
+
+    return register
+
+
+@check("coco_download")
+def no_photo_on_two_sides(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """No content is on more than one of train, validation and test."""
+    photos = workspace.read("photos").query(f"split != '{UNUSED}'")
+    return photos.loc[photos.groupby("content")["split"].transform("nunique") > 1, "image"]
+
+
+@check("count_table")
+def fits_its_schema(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """One row a pair, with a whole count of 0 or more."""
+    from countpipe.data.schema import schema_faults
+
+    return schema_faults(workspace.read("count_table"))
+
+
+@check("instances", blocking=False)
+def boxes_have_area(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """A box with no area inside its photo still counts, but cannot teach where the object is."""
+    return workspace.read("instances").query("x1 <= x0 or y1 <= y0")["image"].unique()
+
+
+@check("balanced_pairs")
+def only_train_photos(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """No validation or test photo is among the training pairs."""
+    train = workspace.read("photos").query(f"split == '{TRAIN}'")["image"]
+    return sorted(set(workspace.read("balanced_pairs")["image"]) - set(train))
+
+
+def _model_checks(kind: str, embeddings: str, trained: str) -> None:
+    @check(embeddings)
+    def every_photo_is_stored(settings: Settings, workspace: Workspace) -> Iterable[object]:
+        """Each photo has features under this encoder's spec."""
+        if kind not in settings.photo_kinds:
+            return []
+        store = Store(Home().embeddings, settings.encoder(kind))
+        return [view.path for view in needed_views(kind, workspace.dataset(), store) if view.key not in store]
+
+    @check(trained, blocking=False)
+    def heeds_the_object(settings: Settings, workspace: Workspace) -> Iterable[object]:
+        """The count changes with the object's name. A model that fails this is registered but never promoted."""
+        if kind not in settings.photo_kinds:
+            return []
+        model = photo_model(settings, kind)
+        return [model.registered_name] * ignores_object(load_counter(model.folder), model.dataset, Home().embeddings)
+
+
+_model_checks("mlp", "clip_embeddings", "trained_mlp")
+_model_checks("instance", "patch_embeddings", "trained_counter")
+
+
+def _counters(report: Path) -> dict:
+    return json.loads((report / METRICS).read_bytes())["counters"]
+
+
+@check("eval_reports", blocking=False)
+def beats_a_constant(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Each trained model has a lower MMAE than always giving one answer."""
+    errors = {label: scores["all_counts"]["mmae"] for label, scores in _counters(workspace.folder / "report").items()}
+    constant = next(error for label, error in errors.items() if label.startswith("always"))
+    return [kind for kind in settings.photo_kinds if errors[kind] >= constant]
+
+
+@check("champion", blocking=False)
+def each_model_has_a_champion(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """The alias ``champion`` leads to a version."""
+    from countpipe.tracking.registry import Registry
+
+    names = [photo_model(settings, kind).registered_name for kind in settings.photo_kinds]
+    return [name for name in names if Registry().champion(name) is None]
+
+
+@check("countbench_download", blocking=False)
+def every_count_has_a_photo(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Dead links have not emptied any row of the table."""
+    photos = countbench_workspace().read("countbench_download").groupby("count")["path"].count()
+    return photos.index[photos == 0]
+
+
+@check("countbench_summaries")
+def no_number_in_an_object(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Every caption spells out its answer, and none of it may reach a model."""
+    rows = countbench_workspace().read("countbench_summaries").dropna(subset="object")
+    return [f"row {row}: {name}" for row, name in zip(rows["row"], rows["object"], strict=True) if has_number(name)]
+
+
+@check("countbench_report", blocking=False)
+def beats_chance(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Each trained model is right on more than one photo in nine. The paper's MLP is not."""
+    counters = _counters(workspace.folder / "countbench_report")
+    return [kind for kind in settings.photo_kinds if counters[kind]["total"]["accuracy"] <= 1 / 9]
+
+
+@check("shapes_dataset")
+def test_pictures_have_questions(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Balancing has left something to score on."""
+    return [
+        trial.label
+        for trial in trials(settings)
+        if shapes_data(settings, trial.shapes).tables().known_pairs(TEST).empty
+    ]
+
+
+@check("shape_models", blocking=False)
+def training_learned_something(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Some epoch was better than the untrained model."""
+    return [trial.label for trial in trials(settings) if trial_model(settings, trial).record["best_epoch"] == 0]

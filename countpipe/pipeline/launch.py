@@ -1,0 +1,98 @@
+"""Running the lineage from a command, with the same history as the UI."""
+
+import json
+import sqlite3
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dagster as dg
+from sqlalchemy.exc import OperationalError
+
+from countpipe.errors import CountpipeError, listed
+from countpipe.home import Home
+from countpipe.pipeline.assets.training import starting_point
+from countpipe.pipeline.catalogue import build_definitions
+from countpipe.pipeline.experiments import trials
+from countpipe.pipeline.instance import open_instance
+from countpipe.pipeline.settings import Settings
+from countpipe.reporting import tables
+from countpipe.reporting.page import METRICS
+from countpipe.reporting.shapes_report import results_table
+
+_ASSETS_OF = {"mlp": ("clip_embeddings", "trained_mlp"), "instance": ("patch_embeddings", "trained_counter")}
+_REPORTS = ("eval_reports", "countbench_report", "shapes_report")
+
+
+class Finished(NamedTuple):
+    reports: dict[Path, tables.Table]
+    decisions: list[list[Any]]
+    """Model, version and what became of it."""
+    metadata: dict[str, dict[str, Any]]
+    """What each asset showed."""
+
+
+def _selection(settings: Settings, countbench: bool) -> dg.AssetSelection:
+    """The assets that these settings call for. It raises at once for settings that would fail later."""
+    is_experiment = settings.lab.experiment != "none"
+    kinds = [] if is_experiment else settings.photo_kinds
+    if not kinds and (countbench or settings.start_from):
+        raise CountpipeError("--countbench and --start-from need the model mlp or instance")
+    for kind in kinds:
+        settings.encoder(kind)
+        starting_point(settings, kind)
+    groups = {
+        "counting": kinds,
+        "countbench": countbench,
+        "shapes_lab": (is_experiment or settings.shape_kinds) and trials(settings),
+    }
+    if not any(groups.values()):
+        raise CountpipeError("name at least one model to train")
+    unasked = [asset for kind, assets in _ASSETS_OF.items() if kind not in kinds for asset in assets]
+    return dg.AssetSelection.groups(*filter(groups.get, groups)) - dg.AssetSelection.assets(*unasked)
+
+
+def launch(settings: Settings, countbench: bool = False) -> Finished:
+    job = dg.define_asset_job(
+        "countpipe_run", _selection(settings, countbench), tags={"dataset": settings.dataset_name}
+    )
+    definitions = dg.Definitions.merge(build_definitions(), dg.Definitions(jobs=[job]))
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    try:
+        with open_instance(Home()) as instance:
+            result = definitions.resolve_job_def(job.name).execute_in_process(
+                settings.as_run_config() | quiet, instance=instance, raise_on_error=False
+            )
+    except (OperationalError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "orig", error)
+        raise CountpipeError(
+            f"the run's history cannot be written in {Home().root} ({cause}): is the disk full?"
+        ) from None
+    if not result.success:
+        raise _failure(result)
+    metadata = {
+        event.asset_key.to_user_string(): {key: entry.value for key, entry in event.materialization.metadata.items()}
+        for event in result.get_asset_materialization_events()
+    }
+    reports = [Path(metadata[asset]["report"]) for asset in _REPORTS if asset in metadata]
+    decisions = [row for shown in metadata.values() for row in shown.get("decisions", [])]
+    return Finished({report: _scores(report) for report in reports}, decisions, metadata)
+
+
+def _scores(report: Path) -> tables.Table:
+    metrics = json.loads(report.with_name(METRICS).read_bytes())
+    if "trials" in metrics:
+        return results_table(metrics["trials"])
+    return tables.headline(metrics["counters"], with_mrmse="source" not in metrics)
+
+
+def _failure(result: dg.ExecuteInProcessResult) -> Exception:
+    for check in result.get_asset_check_evaluations():
+        if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:
+            offenders = listed(check.metadata["first offenders"].value)
+            return CountpipeError(f"{check.asset_key.to_user_string()} failed its check {check.check_name}:{offenders}")
+    failures = [event.event_specific_data for event in result.all_events if event.is_failure or event.is_step_failure]
+    if described := next(
+        (data.user_failure_data for data in failures if getattr(data, "user_failure_data", None)), None
+    ):
+        return CountpipeError(described.description)
+    return RuntimeError("\n".join(data.error.to_string() for data in failures if data.error) or "the run failed")

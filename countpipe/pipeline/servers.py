@@ -1,0 +1,73 @@
+"""Both web UIs for a home, on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+from countpipe.errors import CountpipeError
+from countpipe.home import Home
+from countpipe.pipeline.instance import open_instance
+
+HOST = "127.0.0.1"
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _stop(process: subprocess.Popen) -> None:
+    process.terminate()
+    try:
+        process.wait(30)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> None:
+    """Run Dagster, with its daemon, and MLflow until interrupted."""
+    from countpipe.tracking.connection import connect, database_uri, outside_uri
+
+    store = outside_uri() or database_uri(home)
+    ports = {"Dagster": dagster_port} | ({} if store.startswith("http") else {"MLflow": mlflow_port})
+    for name, port in ports.items():
+        if _is_listening(port):
+            raise CountpipeError(f"port {port} is in use: choose another with --{name.lower()}-port")
+    open_instance(home).dispose()
+    connect(home)
+    environment = os.environ | {
+        "COUNTPIPE_HOME": str(home.root),
+        "DAGSTER_HOME": str(home.dagster),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # With one worker, this takes MLflow from 2.5 GB to 0.4.
+        **{f"COUNTPIPE_{name.upper()}_URL": f"http://{HOST}:{port}" for name, port in ports.items()},
+        **({"COUNTPIPE_RETRAIN": "on"} if retrain else {}),
+    }
+    commands = {
+        "Dagster": ["dagster", "dev", "--module-name", "countpipe.definitions", "--log-level", "warning"],
+        "MLflow": [
+            "mlflow",
+            "ui",
+            "--backend-store-uri",
+            store,
+            "--workers",
+            "1",
+            "--uvicorn-opts",
+            "--log-level warning",
+        ],
+    }
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as running:
+        processes = {}
+        for name, port in ports.items():
+            command = [sys.executable, "-m", *commands[name], "--host", HOST, "--port", str(port)]
+            running.callback(_stop, process := subprocess.Popen(command, env=environment))
+            processes[name] = process
+        while not (ended := [name for name, process in processes.items() if process.poll() is not None]):
+            for name in [name for name, port in ports.items() if _is_listening(port)]:
+                print(f"{name}: http://{HOST}:{ports.pop(name)}", flush=True)
+            time.sleep(0.5)
+    raise CountpipeError(f"{ended[0]}'s server stopped; its own message is above")
