@@ -24,6 +24,8 @@ from countpipe.errors import CountpipeError, InputError
 
 CANDIDATES_PER_CALL = 400
 WORTH_A_CLOSER_LOOK = 0.3
+# A look that is too coarse undercounts, so tiles are chosen for more than it expects.
+HEADROOM = 1.5
 SURELY_ABSENT = -7.0
 COLOUR_SIDE = 512
 HEADS_SAY = 0.25
@@ -98,7 +100,7 @@ class InstanceCounter(TrainedCounter):
                     verdict.chances[1:] *= (1 - (absence := verdicts[index].chances[0])) / verdict.chances[1:].sum()
                     verdict.chances[0] = absence
                 verdicts[index] = verdict
-                closer = detail_for(verdict.expected, view.size, self.spec)
+                closer = detail_for(verdict.expected * HEADROOM, view.size, self.spec)
                 if closer > detail and 1 - verdict.chances[0] > WORTH_A_CLOSER_LOOK:
                     waiting.setdefault(closer, {})[index] = asked[index]
         return [verdicts.get(index) for index in range(len(questions))]

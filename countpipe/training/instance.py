@@ -32,7 +32,8 @@ from countpipe.training.saving import load_model, save_model, trained_objects
 
 PHOTOS_FOR_OWN_ROW = 5
 MOST_LABELLED_RIVALS = 300
-COVERAGE = 0.9
+# A little over 90%, since users' photos are less like the training ones than validation photos are.
+COVERAGE = 0.91
 TAILS = (0.1, 0.075, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002)
 # Added to the log odds that an object is there. People mostly ask for what is in the photo, while the
 # probes learn from every name of every photo.
