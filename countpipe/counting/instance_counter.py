@@ -95,9 +95,13 @@ class InstanceCounter(TrainedCounter):
             asked = waiting.pop(detail := min(waiting))
             patches = Patches(view.features(self.spec, detail), view.size, self.vocabulary)
             for index, verdict in self._look(patches, asked):
-                if index in verdicts and verdicts[index].chances[0] < verdict.chances[0]:
-                    # A tile can be too close to show what a thing is, so the surer look decides on presence.
-                    verdict.chances[1:] *= (1 - (absence := verdicts[index].chances[0])) / verdict.chances[1:].sum()
+                if index in verdicts:
+                    # A tile can be too close to show what a thing is. It may make a name surer, unless a probe,
+                    # which knows whole photos best, has spoken.
+                    absence = verdicts[index].chances[0]
+                    if asked[index].probe is None:
+                        absence = min(absence, verdict.chances[0])
+                    verdict.chances[1:] *= (1 - absence) / verdict.chances[1:].sum()
                     verdict.chances[0] = absence
                 verdicts[index] = verdict
                 closer = detail_for(verdict.expected * HEADROOM, view.size, self.spec)
@@ -116,12 +120,15 @@ class InstanceCounter(TrainedCounter):
             outputs = self.run(batched([examples[place] for place in group]))
             for place, presence, log_chances, expected, logits, _ in zip(group, *outputs, strict=True):
                 rows, index = examples[place]["patches"], indices[place]
-                chances = count_chances(self._presence(presence, patches, asked[index]), log_chances[: len(rows)])
+                chances = count_chances(
+                    self._presence(presence, expected, patches, asked[index]), log_chances[: len(rows)]
+                )
                 yield index, Verdict(chances, float(expected), patches, rows[np.argsort(-logits[: len(rows)])])
 
-    def _presence(self, from_head: float, patches: Patches, question: Question) -> float:
+    def _presence(self, from_head: float, expected: float, patches: Patches, question: Question) -> float:
         leaning = self.manifest.calibration["leaning"]
-        if question.probe is None or patches.is_tiled:
+        if question.probe is None:
             return from_head + leaning["head"]
         from_probe = patches.probe_presence[question.probe] + leaning["probe"]
-        return (1 - HEADS_SAY) * from_probe + HEADS_SAY * from_head
+        # Many of a thing would have made its probe sure, so a doubtful one must be more of a look-alike.
+        return (1 - HEADS_SAY) * from_probe + HEADS_SAY * from_head - np.log(np.clip(expected, 1, 10))

@@ -37,7 +37,7 @@ COVERAGE = 0.91
 TAILS = (0.1, 0.075, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002)
 # Added to the log odds that an object is there. People mostly ask for what is in the photo, while the
 # probes learn from every name of every photo.
-LEANING = {"head": 1.2, "probe": 2.0}
+LEANING = {"head": 1.2, "probe": 2.5}
 
 
 def names_to_learn(dataset: Dataset, objects: Sequence[str]) -> list[str]:

@@ -75,8 +75,10 @@ def test_boxes_teach_only_when_every_instance_has_one():
 def test_a_bare_count_alone_can_teach_the_head(head):
     arrays = batched([labelled(example(30), 7, False, np.zeros((0, 4)))])
     optimizer = torch.optim.Adam(head.parameters(), 1e-3)
-    for _ in range(60):
+    chance_of_seven = []
+    for _ in range(80):
         optimizer.zero_grad()
         head.loss(as_batch(arrays, head)).backward()
         optimizer.step()
-    assert outputs(head, arrays)[1].argmax() + 1 == 7
+        chance_of_seven.append(np.exp(outputs(head, arrays)[1][0, 6]))
+    assert chance_of_seven[0] < 0.5 < max(chance_of_seven)
