@@ -23,7 +23,8 @@ from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError, InputError
 
 CANDIDATES_PER_CALL = 400
-WORTH_A_CLOSER_LOOK = 0.3
+# In objects: a few that are probably there, or hundreds that just might be.
+WORTH_A_CLOSER_LOOK = 4
 # A look that is too coarse undercounts, so tiles are chosen for more than it expects.
 HEADROOM = 1.5
 SURELY_ABSENT = -7.0
@@ -96,16 +97,13 @@ class InstanceCounter(TrainedCounter):
             patches = Patches(view.features(self.spec, detail), view.size, self.vocabulary)
             for index, verdict in self._look(patches, asked):
                 if index in verdicts:
-                    # A tile can be too close to show what a thing is. It may make a name surer, unless a probe,
-                    # which knows whole photos best, has spoken.
-                    absence = verdicts[index].chances[0]
-                    if asked[index].probe is None:
-                        absence = min(absence, verdict.chances[0])
+                    # One look can be too far off to show what a thing is, and another too close: the surer decides.
+                    absence = min(verdicts[index].chances[0], verdict.chances[0])
                     verdict.chances[1:] *= (1 - absence) / verdict.chances[1:].sum()
                     verdict.chances[0] = absence
                 verdicts[index] = verdict
                 closer = detail_for(verdict.expected * HEADROOM, view.size, self.spec)
-                if closer > detail and 1 - verdict.chances[0] > WORTH_A_CLOSER_LOOK:
+                if closer > detail and (1 - verdict.chances[0]) * verdict.expected > WORTH_A_CLOSER_LOOK:
                     waiting.setdefault(closer, {})[index] = asked[index]
         return [verdicts.get(index) for index in range(len(questions))]
 
