@@ -1,0 +1,60 @@
+import json
+import shutil
+
+import dagster as dg
+import pytest
+
+from countpipe.data.shape_files import write_coco
+from countpipe.data.shapes import ShapeSettings
+from countpipe.definitions import defs
+from countpipe.home import Home
+from countpipe.pipeline.instance import open_instance
+from countpipe_tests.support.commands import PROGRAMS, environment, free_port, running, wait_for
+from countpipe_tests.support.homes import run, versions
+
+
+def tick():
+    with open_instance(Home()) as instance:
+        context = dg.build_schedule_context(instance, repository_def=defs.get_repository_def())
+        return defs.resolve_schedule_def("weekly_retrain").evaluate_tick(context)
+
+
+def test_the_schedule_retrains_only_what_changed_and_never_overlaps(trained_home):
+    assert "shapes: its photos, labels and settings are unchanged" in tick().skip_message
+    saved = Home().datasets / "shapes/settings.yaml"
+    saved.write_text(saved.read_text().replace("loss: mmae", "loss: mae"))
+    (request,) = tick().run_requests
+    assert request.run_config["resources"]["settings"]["config"]["mlp"]["loss"] == "mae"
+    with Home().lock("home"):
+        assert tick().skip_message == "another run is in progress"
+    saved.write_text("mlp: [")
+    assert "not valid YAML" in tick().skip_message
+
+
+@pytest.mark.slow
+def test_the_real_daemon_retrains_on_new_photos_and_keeps_the_champion_on_bad_labels(home, tmp_path):
+    folder, grown = tmp_path / "herd", tmp_path / "grown"
+    for target, photos in ((folder, 70), (grown, 80)):
+        write_coco(target, ShapeSettings(train_images=photos, test_images=8, image_size=96))
+    run(dataset=str(folder), models=["mlp"])
+    assert versions(home) == ["herd-mlp/1*"]
+
+    port, settings = free_port(), environment(home, COUNTPIPE_SENSOR_SECONDS=3)
+    ui = (PROGRAMS / "countpipe", "ui", "--retrain", "--dagster-port", port, "--mlflow-port", free_port())
+    with (
+        running(*ui, url=f"http://127.0.0.1:{port}/server_info", env=settings, cwd=tmp_path),
+        open_instance(Home()) as instance,
+    ):
+
+        def finished():
+            return [one.status.value for one in instance.get_runs(dg.RunsFilter(job_name="retrain")) if one.is_finished]
+
+        shutil.copytree(grown, folder, dirs_exist_ok=True)
+        assert wait_for(finished, 400, pause=1) == ["SUCCESS"]
+        retrained = versions(home)
+        assert len(retrained) == 2
+
+        (folder / "annotations/instances_train2017.json").write_text(json.dumps({"images": "damaged"}))
+        wait_for(lambda: len(finished()) > 1, 400, pause=1)
+        assert finished() == ["FAILURE", "SUCCESS"]
+    assert versions(home) == retrained
