@@ -32,8 +32,10 @@ def model_folder(model: str | os.PathLike[str] | None) -> os.PathLike[str]:
     """The folder that holds a model, fetched from the registry if that is where it is."""
     from pathlib import Path
 
+    from countpipe.counting.bundle import SHIPPED
+
     if model is None or model == "shipped":
-        return Path(__file__).parent / "shipped"
+        return SHIPPED
     if str(model).startswith("models:/"):
         from countpipe.tracking.registry import Registry
 

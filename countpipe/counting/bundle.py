@@ -12,6 +12,7 @@ from countpipe.errors import CountpipeError
 from countpipe.files import write_text
 
 FORMAT = 1
+SHIPPED = Path(__file__).parents[1] / "shipped"
 MANIFEST, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "graph.onnx"
 
 

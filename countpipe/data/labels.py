@@ -74,14 +74,19 @@ class Labels:
 def count_table(labels: Labels) -> pd.DataFrame:
     """``image, object, count, lower_bound``, in the order of the photos. Crowds are not counted."""
     exhaustive = labels.photos.loc[labels.photos["exhaustive"], "image"]
-    instances = labels.instances[labels.instances["image"].isin(exhaustive)]
+    # An index, since isin is slow with a hundred thousand names.
+    instances = labels.instances[pd.Index(exhaustive).get_indexer(labels.instances["image"]) >= 0]
     counted = (
         instances.assign(count=~instances["crowd"])
         .groupby(["image", "object"], as_index=False, sort=False)
         .agg(count=("count", "sum"), lower_bound=("crowd", "any"))
     )
     listed = pd.concat([counted, labels.stated.assign(lower_bound=False)])
-    empty = exhaustive[~exhaustive.isin(listed["image"])].to_frame().assign(object=NOTHING, count=0, lower_bound=False)
+    empty = (
+        exhaustive[pd.Index(listed["image"].unique()).get_indexer(exhaustive) < 0]
+        .to_frame()
+        .assign(object=NOTHING, count=0, lower_bound=False)
+    )
     table = pd.concat([listed, empty], ignore_index=True).astype(COUNT_TYPES | {"lower_bound": "bool"})
     order = pd.Index(labels.photos["image"]).get_indexer(table["image"])
     return table.assign(order=order).sort_values(["order", "object"], ignore_index=True).drop(columns="order")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TextIO
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -20,4 +21,5 @@ def from_cell(cell: str) -> str:
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows(map(to_cell, row) for row in rows)
+    cell = lru_cache(maxsize=1024, typed=True)(to_cell)  # Names repeat from row to row.
+    writer.writerows(map(cell, row) for row in rows)

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 import typer
 
-import countpipe
+from countpipe.counting.bundle import SHIPPED
 from countpipe.data.balancing import listed_and_absent_pairs
 from countpipe.data.catalog import boxes_as_shares, catalogued
 from countpipe.data.dataset import Dataset
@@ -28,7 +28,6 @@ from countpipe.training.instance import train_instance_counter
 from countpipe.training.instance_examples import wanted_views
 from countpipe.training.loop import Schedule
 
-SHIPPED = Path(countpipe.model_folder(None))
 DEBIAN_FONT = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 
 
@@ -69,7 +68,8 @@ def rebuild(
     small_store.embed(map(Wanted, sharp["path"], sharp["content"]))
     smaller = [(pairs[pairs["image"].isin(sharp["image"])], small_store)]
     schedule = Schedule(epochs, learning_rate=3e-3, weight_decay=0.05, patience=epochs)
-    torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # A third quicker, on the processors that have it.
+    # Quicker, on the processors that have it.
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
     with atomically(output) as draft:
         trained = train_instance_counter(
             draft, dataset, pairs, store, schedule, smaller=smaller, more_objects=list(SHAPES)

@@ -7,6 +7,7 @@ import torch
 import countpipe
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
+from countpipe.files import file_digest
 from countpipe.models.mlp import CountMlp
 from countpipe.training import shipped
 from countpipe.training.loop import Schedule, fit
@@ -68,7 +69,6 @@ def test_the_recipe_of_the_shipped_weights_runs_and_never_opens_a_test_photos_fe
     shutil.copytree(countpipe.model_folder(None), tmp_path / "model")
     shipped.rebuild(tmp_path / "coco", tmp_path / "model", scenes=20, epochs=1)
     assert "circle" in countpipe.load(tmp_path / "model").manifest.config["names"]
-    from countpipe.files import file_digest
 
     stored = b"".join(shard.read_bytes() for shard in home.rglob("*.zip"))
     assert file_digest(tmp_path / "coco/train2017/train-0.png").encode() in stored

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import math
 from collections import Counter, defaultdict
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -79,9 +80,8 @@ def read(file: Path, folder: DatasetFolder) -> Labels:
     images = _by_id("images", [(entry.id, entry.file_name.replace("\\", "/")) for entry in content.images], problems)
 
     annotations = content.annotations
-    ids = pd.Series([id_text(entry.image_id) for entry in annotations], dtype="str")
-    categories = pd.Series([id_text(entry.category_id) for entry in annotations], dtype="str")
-    instances = pd.DataFrame({"image": ids.map(images), "object": categories.map(names)})
+    ids, categories = (_as_text(list(map(attrgetter(key), annotations))) for key in ("image_id", "category_id"))
+    instances = pd.DataFrame({"image": ids.map(images), "object": categories.map(names)}, dtype="str")
     for column, key, values in (("image", "image_id", ids), ("object", "category_id", categories)):
         unknown = values[instances[column].isna()]
         problems += [f"annotations[{row}]: its {key} {value} is not in the file" for row, value in unknown.items()]
@@ -112,6 +112,12 @@ def read(file: Path, folder: DatasetFolder) -> Labels:
     return Labels.of(photos.values(), instances, objects=objects, missing=missing)
 
 
+def _as_text(ids: list[Id]) -> pd.Series:
+    """Categorical, so that each id is converted and looked up once however many annotations have it."""
+    codes, distinct = pd.factorize(np.array(ids, dtype=object))
+    return pd.Series(pd.Categorical(list(map(id_text, distinct)))[codes])
+
+
 def _by_id(section: str, entries: list[tuple[Id, str]], problems: list[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for row, (key, value) in enumerate(entries):
@@ -129,7 +135,7 @@ def _repeated_photos(file: Path, images: dict[str, str], ids: pd.Series, instanc
         ids_of[image].append(key)
     repeated = {image: keys for image, keys in ids_of.items() if len(keys) > 1}
     again = ids.isin([key for keys in repeated.values() for key in keys])
-    counts = {key: Counter(names) for key, names in instances["object"][again].groupby(ids[again])}
+    counts = {key: Counter(names) for key, names in instances["object"][again].groupby(ids[again], observed=True)}
     surplus, problems = [], []
     for image, keys in repeated.items():
         labelled = [key for key in keys if key in counts]

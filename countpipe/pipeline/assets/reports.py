@@ -5,7 +5,7 @@ from pathlib import Path
 import dagster as dg
 import pandas as pd
 
-import countpipe
+from countpipe.counting.bundle import SHIPPED
 from countpipe.data.splits import TEST
 from countpipe.errors import CountpipeError
 from countpipe.evaluation.baselines import Constant, ZeroShotClip
@@ -35,7 +35,7 @@ def photo_models(settings: Settings) -> dict[str, TrainedModel]:
 def _others(settings: Settings, model: TrainedModel) -> dict[str, pd.DataFrame]:
     """What the new models are shown beside: where they started, the shipped counter, and the paper's baselines."""
     dataset, pairs = model.dataset, model.dataset.known_pairs(TEST)
-    folders = {Path(countpipe.model_folder(None)): "shipped"} if "instance" in settings.photo_kinds else {}
+    folders = {SHIPPED: "shipped"} if "instance" in settings.photo_kinds else {}
     for start in filter(None, (starting_point(settings, kind) for kind in settings.photo_kinds)):
         folders.setdefault(start, "starting point")
     others = {label: scored(folder, dataset, TEST, model.workspace) for folder, label in folders.items()}
