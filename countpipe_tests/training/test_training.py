@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -61,13 +63,14 @@ def test_bare_counts_teach_the_shipped_counter_a_new_meaning_and_it_still_says_n
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shipped.DEBIAN_FONT.exists(), reason="needs Noto Color Emoji")
-def test_the_recipe_of_the_shipped_weights_runs_and_never_opens_a_test_photos_features(home, tmp_path):
+def test_the_shipped_recipe_runs_and_never_embeds_a_test_photo(home, tmp_path):
     write_coco(
         tmp_path / "coco",
         ShapeSettings(train_images=30, test_images=3, image_size=160, min_shape_size=75, max_shapes=1),
     )
     shutil.copytree(countpipe.model_folder(None), tmp_path / "model")
-    shipped.rebuild(tmp_path / "coco", tmp_path / "model", scenes=20, epochs=1)
+    options = [tmp_path / "coco", "--output", tmp_path / "model", "--scenes=20", "--epochs=1"]
+    subprocess.run([sys.executable, "-m", shipped.__name__, *options], check=True)
     assert "circle" in countpipe.load(tmp_path / "model").manifest.config["names"]
 
     stored = b"".join(shard.read_bytes() for shard in home.rglob("*.zip"))
