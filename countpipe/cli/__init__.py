@@ -20,6 +20,7 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="countpipe")
     except BrokenPipeError:

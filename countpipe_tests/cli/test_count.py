@@ -85,3 +85,8 @@ def test_shapes_are_generated_and_read_back(tmp_path):
     rows = list(csv.DictReader(io.StringIO(succeed("table", tmp_path / "five"))))
     assert {row["object"] for row in rows} == {"red", "green", "blue"}
     assert "only 16 shapes" in refuse("shapes", tmp_path / "full", "--max-shapes", 40)
+
+
+def test_output_is_utf_8_in_any_locale(tmp_path):
+    write_files(tmp_path, {"a.png": 1, "counts.csv": "image,object,count\na.png,café,2"})
+    assert "a.png,café,2" in succeed("table", tmp_path, PYTHONIOENCODING="ascii")

@@ -78,6 +78,9 @@ COCO_FORMS = {
     "dummy parent": roboflow(),
     "one name under two ids": one_name_under_two_ids(),
     "nothing but crowds": changed("annotations", iscrowd=lambda _: 1),
+    "crowd flags as floats": changed("annotations", iscrowd=float),
+    "crowd flags as text": changed("annotations", iscrowd=str),
+    "padded names": changed("images", file_name=lambda name: f" {name} "),
     "crowd flags as booleans": changed("annotations", iscrowd=bool),
     "windows paths": changed("images", file_name=lambda name: f"C:\\Users\\me\\photos\\{name}"),
     "label studio paths": changed("images", file_name=lambda name: f"../../media/upload/3/{name}"),
@@ -121,6 +124,8 @@ CSV_FORMS = {
     "title and empty rows": "Shelf audit, May,\n,,\n" + CSV.replace("\n", "\r\n,,\r\n\r\n"),
     "byte order mark": "\ufeff" + CSV,
     "other columns": "count,note,label,file\n2,x,cat,a.png\n1,,hot dog,a.png\n1,,cat,.\\b.png\n0,,,c.png",
+    "scientific numbers": CSV.replace(",2\n", ",2.00E+00\n"),
+    "full-width letters": CSV.replace("b.png,cat", "b.png,ｃａｔ"),
     "a repeated row": CSV + "a.png,cat,2\n",
 }
 

@@ -41,7 +41,7 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, ...] | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
 
 
 class _File(msgspec.Struct):
@@ -77,7 +77,9 @@ def read(file: Path, folder: DatasetFolder) -> Labels:
     content = decode(file, _File)
     problems: list[str] = []
     names = _by_id("categories", [(entry.id, tidy(str(entry.name))) for entry in content.categories], problems)
-    images = _by_id("images", [(entry.id, entry.file_name.replace("\\", "/")) for entry in content.images], problems)
+    images = _by_id(
+        "images", [(entry.id, entry.file_name.strip().replace("\\", "/")) for entry in content.images], problems
+    )
 
     annotations = content.annotations
     ids, categories = (_as_text(list(map(attrgetter(key), annotations))) for key in ("image_id", "category_id"))

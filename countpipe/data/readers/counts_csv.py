@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
 from countpipe.data.labels import NOTHING, LabelledPhoto, Labels
@@ -114,6 +115,8 @@ def parse_count(cell: str) -> int:
     text = re.sub(r"(?<=\d)[ '’\xa0\u202f](?=\d{3})", "", cell.strip().removeprefix("+"))
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         raise ValueError(f"the count {cell!r} could have decimals or thousands; write it with no separator")
+    if re.fullmatch(r"\d(?:[.,]\d+)?[eE]\+?\d\d?", text):
+        text = f"{Decimal(text.replace(',', '.')):f}"
     # Plain digits with an optional zero fraction, or thousands that a different decimal mark makes certain.
     whole = re.fullmatch(r"(\d{1,20})(?:[.,]0*)?|(\d{1,3}([.,])\d{3})(?!\3)[.,]0+", text)
     if not whole:

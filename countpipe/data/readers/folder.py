@@ -25,7 +25,7 @@ def split_named(text: str) -> str | None:
 
 
 def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
 def refuse_if_any(source: Path, problems: list[str]) -> None:
