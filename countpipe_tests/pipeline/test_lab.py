@@ -51,7 +51,7 @@ def test_box_count_beats_the_baseline_and_counts_a_bare_picture(home):
 
 @pytest.mark.slow
 def test_comparing_candidates_mends_duplicate_boxes(home):
-    run(lab=lab(2000, experiment="duplicates"))
+    run(lab=lab(8000, experiment="duplicates"))
     scores = metrics(home, report="duplicates_experiment")["trials"]
     assert scores["score-and-sum"]["too_high"] > 0.1
     assert scores["compare"]["accuracy"] > 0.95
