@@ -1,9 +1,9 @@
-"""Laying sprites out on a background, and keeping their boxes."""
+"""A picture that sprites are pasted on, and that keeps their boxes."""
 
 from __future__ import annotations
 
-import math
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
@@ -16,54 +16,26 @@ def random_colour(random: Random, darkest: int = 0) -> tuple[int, ...]:
     return tuple(random.randint(darkest, 255) for _ in range(3))
 
 
-def plain_background(random: Random) -> Image.Image:
+class Ground(NamedTuple):
+    picture: Image.Image
+    may_hold: frozenset[str] = frozenset()
+
+
+def plain_ground(random: Random) -> Ground:
     style = random.random()
     if style < 0.75:
         colour = (255, 255, 255) if style < 0.45 else random_colour(random, 190 if style < 0.63 else 0)
-        return Image.new("RGB", (8, 8), colour)
-    return ImageOps.colorize(Image.linear_gradient("L"), random_colour(random, 60), random_colour(random, 60))
-
-
-def grid_cells(count: int, random: Random, cell_aspect: float) -> tuple[np.ndarray, float]:
-    """Cells (xyxy, as shares) in rows, and the height over width of a canvas that suits them."""
-    ideal = math.sqrt(count / cell_aspect / random.uniform(0.9, 2.2))
-    rows = min(count, max(1, round(ideal)))
-    columns = math.ceil(count / rows)
-    rows = math.ceil(count / columns)
-    spread, stretch = random.random() < 0.6, random.random() < 0.3
-    cells = []
-    for row, in_row in enumerate(np.array_split(np.arange(count), rows if spread else range(columns, count, columns))):
-        across = len(in_row) if stretch else columns
-        indent = (across - len(in_row)) / 2 * spread
-        cells += [
-            ((indent + n) / across, row / rows, (indent + n + 1) / across, (row + 1) / rows) for n in range(len(in_row))
-        ]
-    return np.array(cells), rows * cell_aspect / columns
-
-
-def scattered_cells(count: int, random: Random, aspect: float, fill: float, spacing: float) -> np.ndarray:
-    """Square cells that cover about ``fill`` of the canvas, their centres ``spacing`` sides apart where they fit."""
-    side = min(math.sqrt(fill * aspect / count), 0.8 * min(1, aspect))
-    perspective = random.choice([0, 0, random.uniform(0.2, 0.8)])
-    cells = np.empty((0, 3))
-    for _ in range(count * 40):
-        x, y = random.uniform(side / 2, 1 - side / 2), random.uniform(side / 2, aspect - side / 2)
-        size = side * (1 + perspective * (y / aspect - 0.5)) * random.uniform(0.88, 1.12)
-        if (np.hypot(cells[:, 0] - x, cells[:, 1] - y) >= spacing * (cells[:, 2] + size) / 2).all():
-            cells = np.vstack([cells, (x, y, size)])
-        if len(cells) == count:
-            break
-    x, y, half = cells[cells[:, 1].argsort()].T * [[1], [1], [0.5]]
-    return np.stack([x - half, (y - half) / aspect, x + half, (y + half) / aspect], axis=1)
+        return Ground(Image.new("RGB", (8, 8), colour))
+    return Ground(ImageOps.colorize(Image.linear_gradient("L"), random_colour(random, 60), random_colour(random, 60)))
 
 
 class Canvas:
-    def __init__(self, background: Image.Image, aspect: float, longest: int, random: Random) -> None:
+    def __init__(self, ground: Ground, aspect: float, longest: int, random: Random) -> None:
         size = (longest, round(longest * aspect)) if aspect <= 1 else (round(longest / aspect), longest)
-        self.picture = background.resize(size, Image.Resampling.BICUBIC)
+        self.picture = ground.picture.resize(size, Image.Resampling.BICUBIC)
         self.random = random
         self.boxes: list[tuple[str, Box]] = []
-        self.may_hold: set[str] = set()
+        self.may_hold = set(ground.may_hold)
 
     def paste(
         self, sprite: Sprite, cell: np.ndarray, turn: float = 0, fill: bool = False, shadow: bool = False
