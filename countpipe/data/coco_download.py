@@ -10,8 +10,8 @@ import httpx
 import msgspec
 
 from countpipe.data.downloads import DownloadError, download, new_client, remote_size, require_space, unpack
+from countpipe.data.json_files import read_json
 from countpipe.data.photos import Photo
-from countpipe.data.readers.coco import decode
 from countpipe.errors import InputError
 from countpipe.files import atomically, digest
 from countpipe.progress import in_threads, progress
@@ -63,7 +63,7 @@ def _download_some(client: httpx.Client, url: str, whole: Path, trial: Path, par
     labels = Path("annotations", f"instances_{part}.json")
     if (trial / labels).exists():
         return
-    content = decode(whole / labels, _RawFile)
+    content = read_json(whole / labels, _RawFile)
     try:
         # By hash, so that a higher limit keeps the photos of a lower one.
         images = sorted(

@@ -10,9 +10,9 @@ import pandas as pd
 from countpipe.data.catalog import catalogued
 from countpipe.data.dataset import Dataset
 from countpipe.data.downloads import DownloadError, download, fetch, new_client
+from countpipe.data.json_files import read_json
 from countpipe.data.labels import LabelledPhoto, Labels, count_table
 from countpipe.data.photos import Photo
-from countpipe.data.readers.coco import decode
 from countpipe.data.splits import TEST
 from countpipe.errors import CountpipeError, InputError
 from countpipe.files import atomically, write_json
@@ -76,7 +76,7 @@ def download_countbench(
 
 def read_records(folder: Path) -> pd.DataFrame:
     """``row, caption, count, question, image_url, path``. The path is missing where there is no readable photo."""
-    records, questions = decode(folder / RECORDS, list[_Record]), decode(folder / QUESTIONS, list[_Question])
+    records, questions = read_json(folder / RECORDS, list[_Record]), read_json(folder / QUESTIONS, list[_Question])
     if len(records) != len(questions):
         raise CountpipeError(f"{folder} has {len(records)} records but {len(questions)} questions")
     files = {file.stem: file for file in sorted((folder / "images").glob("*"))}

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 from collections import Counter, defaultdict
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 import numpy as np
 import pandas as pd
 
+from countpipe.data.json_files import read_json
 from countpipe.data.labels import CORNERS, LabelledPhoto, Labels
 from countpipe.data.readers.folder import DatasetFolder, PhotoNotFound, refuse_if_any, tidy
-from countpipe.errors import CountpipeError
 
-T = TypeVar("T")
 Id = int | float | str
 # COCO's own folder also holds these, which label the same photos for other tasks.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "stuff_", "panoptic_", "labels_")
@@ -50,13 +47,6 @@ class _File(msgspec.Struct):
     annotations: list[_Annotation] = []
 
 
-def decode(file: Path, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(file.read_bytes().removeprefix(codecs.BOM_UTF8), type=shape, strict=False)
-    except (msgspec.DecodeError, UnicodeError, OSError) as error:
-        raise CountpipeError(f"{file} is not a valid UTF-8 annotation file: {error}") from None
-
-
 def id_text(value: Id) -> str:
     """7, 7.0 and "7" are one id."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
@@ -74,7 +64,7 @@ def label_files(folder: DatasetFolder) -> list[Path]:
 
 
 def read(file: Path, folder: DatasetFolder) -> Labels:
-    content = decode(file, _File)
+    content = read_json(file, _File)
     problems: list[str] = []
     names = _by_id("categories", [(entry.id, tidy(str(entry.name))) for entry in content.categories], problems)
     images = _by_id(

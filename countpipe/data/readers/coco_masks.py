@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 from pycocotools import mask as rle
 
-from countpipe.data.readers.coco import Id, decode, id_text
+from countpipe.data.json_files import read_json
+from countpipe.data.readers.coco import Id, id_text
 
 
 class _Annotation(msgspec.Struct):
@@ -23,7 +24,7 @@ class _File(msgspec.Struct):
 
 def read_masks(file: Path, image_id: str, width: int, height: int) -> list[np.ndarray | None]:
     """A mask, or None, for each of the photo's annotations in the file's order."""
-    annotations = [entry for entry in decode(file, _File).annotations if id_text(entry.image_id) == image_id]
+    annotations = [entry for entry in read_json(file, _File).annotations if id_text(entry.image_id) == image_id]
     return [_mask(msgspec.json.decode(entry.segmentation), width, height) for entry in annotations]
 
 

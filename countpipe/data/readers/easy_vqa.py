@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from countpipe.data.json_files import read_json
 from countpipe.data.labels import LabelledPhoto, Labels
 from countpipe.data.names import number_word
-from countpipe.data.readers.coco import decode
 from countpipe.data.readers.folder import DatasetFolder, PhotoNotFound, refuse_if_any, tidy
 from countpipe.errors import CountpipeError
 
@@ -30,7 +30,7 @@ def _read_split(folder: DatasetFolder, name: str, split: str) -> Labels:
     counts: dict[tuple[str, str], int] = {}
     rows_of: dict[str, str] = {}
     problems = []
-    for row, (question, answer, picture) in enumerate(decode(file, list[tuple[str, str | int, str]])):
+    for row, (question, answer, picture) in enumerate(read_json(file, list[tuple[str, str | int, str]])):
         rows_of.setdefault(image := f"{name}/{picture}", f"{file.name}, row {row}")
         if (count := numbers.get(str(answer).strip().lower())) is None:
             problems.append(f"row {row}: the answer {answer!r} is not a number")
