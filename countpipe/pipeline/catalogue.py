@@ -8,17 +8,8 @@ from countpipe.pipeline.checks import CHECKS
 from countpipe.pipeline.experiments import EXPERIMENTS
 from countpipe.pipeline.settings import SHAPES, Settings, default_dataset
 
-GROUPS = {"counting": [tables, embeddings, training, reports], "countbench": [countbench], "shapes_lab": [lab]}
-
 
 def build_definitions() -> dg.Definitions:
-    assets = [
-        asset.map_asset_specs(lambda spec, group=group: spec.replace_attributes(group_name=group))
-        for group, modules in GROUPS.items()
-        for module in modules
-        for asset in vars(module).values()
-        if isinstance(asset, dg.AssetsDefinition) and asset.op.compute_fn.decorated_fn.__module__ == module.__name__
-    ]
     retrain = dg.define_asset_job(
         "retrain",
         dg.AssetSelection.groups("counting"),
@@ -40,7 +31,7 @@ def build_definitions() -> dg.Definitions:
     ]
     schedule, sensor = automation(retrain)
     return dg.Definitions(
-        assets=assets,
+        assets=dg.load_assets_from_modules([tables, embeddings, training, reports, countbench, lab]),
         asset_checks=CHECKS,
         jobs=[retrain, with_countbench, *experiments],
         schedules=[schedule],

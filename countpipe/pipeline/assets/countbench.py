@@ -26,7 +26,7 @@ def countbench_workspace() -> Workspace:
     return Workspace(Home().countbench)
 
 
-@dg.asset(kinds={"python"})
+@dg.asset(group_name="countbench", kinds={"python"})
 @plain_failures()
 def countbench_download(settings: Settings) -> dg.MaterializeResult:
     """One row is a CountBench record, with its photo if the link still leads to one."""
@@ -50,7 +50,7 @@ def countbench_download(settings: Settings) -> dg.MaterializeResult:
     return workspace.step("countbench_download", inputs, [workspace.table_file("countbench_download")], work)
 
 
-@dg.asset(deps=[countbench_download], kinds={"openai", "parquet"})
+@dg.asset(group_name="countbench", deps=[countbench_download], kinds={"openai", "parquet"})
 @plain_failures()
 def countbench_summaries(settings: Settings) -> dg.MaterializeResult:
     """One row is a caption and the object that it counts, by an OpenAI model or, with no key, from CountBenchQA."""
@@ -77,7 +77,7 @@ def countbench_summaries(settings: Settings) -> dg.MaterializeResult:
     return always(facts, work)
 
 
-@dg.asset(deps=[countbench_summaries, champion], kinds={"html", "mlflow"})
+@dg.asset(group_name="countbench", deps=[countbench_summaries, champion], kinds={"html", "mlflow"})
 @plain_failures()
 def countbench_report(settings: Settings) -> dg.MaterializeResult:
     """The paper's second table, for zero-shot CLIP and each trained model. It is logged on each model's version."""

@@ -44,14 +44,14 @@ def _embedded(kind: str, settings: Settings, more_names: Iterable[str] = ()) -> 
     return always([workspace.key("coco_download"), spec.key], work)
 
 
-@dg.asset(deps=[balanced_pairs], kinds={"onnx"})
+@dg.asset(group_name="counting", deps=[balanced_pairs], kinds={"onnx"})
 @plain_failures()
 def clip_embeddings(settings: Settings) -> dg.MaterializeResult:
     """One row is CLIP's vector for a whole photo or a name. Each photo is embedded once, by its content."""
     return _embedded("mlp", settings)
 
 
-@dg.asset(deps=[balanced_pairs, instances], kinds={"onnx"})
+@dg.asset(group_name="counting", deps=[balanced_pairs, instances], kinds={"onnx"})
 @plain_failures()
 def patch_embeddings(settings: Settings) -> dg.MaterializeResult:
     """One row is OWL-ViT's patches and boxes for a photo, or for the tiles of a crowded one."""

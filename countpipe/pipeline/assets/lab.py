@@ -63,7 +63,7 @@ def _prepare(settings: Settings, shapes: ShapeSettings) -> Workspace:
     return data
 
 
-@dg.asset(kinds={"python"})
+@dg.asset(group_name="shapes_lab", kinds={"python"})
 @plain_failures()
 def shapes_dataset(settings: Settings) -> dg.MaterializeResult:
     """Pictures of shapes in Easy VQA's folder format. One row is a question about a picture, with its answer."""
@@ -87,7 +87,7 @@ def shapes_dataset(settings: Settings) -> dg.MaterializeResult:
     return always(fingerprints, work)
 
 
-@dg.asset(deps=[shapes_dataset], kinds={"pytorch"})
+@dg.asset(group_name="shapes_lab", deps=[shapes_dataset], kinds={"pytorch"})
 @plain_failures()
 def shape_models(settings: Settings) -> dg.MaterializeResult:
     """One model for each trial: the settings' models, or those of an experiment."""
@@ -141,7 +141,7 @@ def shape_models(settings: Settings) -> dg.MaterializeResult:
     return always(keys, work)
 
 
-@dg.asset(deps=[shape_models], kinds={"html", "mlflow"})
+@dg.asset(group_name="shapes_lab", deps=[shape_models], kinds={"html", "mlflow"})
 @plain_failures()
 def shapes_report(context: dg.AssetExecutionContext, settings: Settings) -> dg.MaterializeResult:
     """Each trial's test accuracy and curves. Every model is registered, and promoted as the others are."""

@@ -45,7 +45,7 @@ def _others(settings: Settings, model: TrainedModel) -> dict[str, pd.DataFrame]:
     return others | {f"always {constant.result.count}": predictions(constant, dataset, pairs, Home().embeddings)}
 
 
-@dg.asset(deps=[trained_mlp, trained_counter], kinds={"html"})
+@dg.asset(group_name="counting", deps=[trained_mlp, trained_counter], kinds={"html"})
 @plain_failures()
 def eval_reports(settings: Settings) -> dg.MaterializeResult:
     """``report.html`` and ``metrics.json``: each model on the held-out photos, beside baselines and the champion."""
@@ -88,7 +88,7 @@ def submitted(models: list[TrainedModel], report: Path, context: dg.AssetExecuti
     return {"versions": tables.Table(["Model", "Version", "Decision"], rows), "decisions": rows, **links}
 
 
-@dg.asset(deps=[eval_reports], kinds={"mlflow"})
+@dg.asset(group_name="counting", deps=[eval_reports], kinds={"mlflow"})
 @plain_failures()
 def champion(context: dg.AssetExecutionContext, settings: Settings) -> dg.MaterializeResult:
     """Each trained model as an MLflow version. It takes the alias only by beating the champion on validation rows."""

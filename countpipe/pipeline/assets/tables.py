@@ -22,7 +22,7 @@ def _saved_labels(workspace: Workspace) -> Labels:
     return Labels(photos, instances, stated, objects=[])
 
 
-@dg.asset(kinds={"python"})
+@dg.asset(group_name="counting", kinds={"python"})
 @plain_failures()
 def coco_download(settings: Settings) -> dg.MaterializeResult:
     """The chosen dataset: downloaded, generated or used where it lies. One row is a photo and its side."""
@@ -63,7 +63,7 @@ def coco_download(settings: Settings) -> dg.MaterializeResult:
     return always(facts, read)
 
 
-@dg.asset(deps=[coco_download], kinds={"parquet"})
+@dg.asset(group_name="counting", deps=[coco_download], kinds={"parquet"})
 @plain_failures()
 def count_table(settings: Settings) -> dg.MaterializeResult:
     """One row is a photo, an object and its count. A crowd makes it a lower bound; an empty photo has one row."""
@@ -81,7 +81,7 @@ def count_table(settings: Settings) -> dg.MaterializeResult:
     return workspace.step("count_table", [workspace.key("coco_download")], [workspace.table_file("count_table")], work)
 
 
-@dg.asset(deps=[coco_download], kinds={"parquet"})
+@dg.asset(group_name="counting", deps=[coco_download], kinds={"parquet"})
 @plain_failures()
 def instances(settings: Settings) -> dg.MaterializeResult:
     """One row is a labelled object or crowd, with its box as shares of the upright photo."""
@@ -95,7 +95,7 @@ def instances(settings: Settings) -> dg.MaterializeResult:
     return workspace.step("instances", [workspace.key("coco_download")], [workspace.table_file("instances")], work)
 
 
-@dg.asset(deps=[count_table, instances], kinds={"parquet"})
+@dg.asset(group_name="counting", deps=[count_table, instances], kinds={"parquet"})
 @plain_failures()
 def balanced_pairs(settings: Settings) -> dg.MaterializeResult:
     """One row is a training pair: every present one, some absent ones, and rare counts repeated."""

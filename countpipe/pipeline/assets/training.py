@@ -64,14 +64,14 @@ def _trained(kind: str, settings: Settings, options: dict[str, Any]) -> dg.Mater
     return model.train(parameters, train)
 
 
-@dg.asset(deps=[clip_embeddings], kinds={"pytorch"})
+@dg.asset(group_name="counting", deps=[clip_embeddings], kinds={"pytorch"})
 @plain_failures()
 def trained_mlp(settings: Settings) -> dg.MaterializeResult:
     """The paper's model: five linear layers on a photo's and a name's CLIP vectors."""
     return _trained("mlp", settings, settings.mlp.model_dump())
 
 
-@dg.asset(deps=[patch_embeddings], kinds={"pytorch"})
+@dg.asset(group_name="counting", deps=[patch_embeddings], kinds={"pytorch"})
 @plain_failures()
 def trained_counter(settings: Settings) -> dg.MaterializeResult:
     """The instance counter: it scores OWL-ViT's candidates against the name, compares them, and sums."""
