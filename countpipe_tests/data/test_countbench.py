@@ -54,7 +54,7 @@ class Model:
 
     def summarize(self, table, **options):
         settings = {"model": "small", "base_url": self.url, "concurrency": 3, "timeout_seconds": 1, "retries": 2}
-        return summarize(table, OpenAISettings(**settings | options), self.cache)
+        return summarize(table, OpenAISettings(max_tokens=1000, **settings | options), self.cache)
 
 
 @pytest.fixture

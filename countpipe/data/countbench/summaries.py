@@ -40,11 +40,11 @@ class _Answer(msgspec.Struct):
 @dataclass(frozen=True)
 class OpenAISettings:
     model: str
-    base_url: str | None = None
-    concurrency: int = 8
-    timeout_seconds: float = 60
-    retries: int = 5
-    max_tokens: int = 1000
+    base_url: str | None
+    concurrency: int
+    timeout_seconds: float
+    retries: int
+    max_tokens: int
 
 
 def api_key() -> str:
