@@ -32,7 +32,11 @@ _LATIN_PLURALS = {"cacti": "cactus", "fungi": "fungus", "octopi": "octopus", "nu
 
 @cache
 def _inflector() -> Any:
-    import inflect  # Slow to import, and not needed for a name that is plainly singular.
+    from unittest.mock import patch
+
+    # inflect has typeguard recompile it on every import, which takes longer than counting a photo.
+    with patch("typeguard.typechecked", lambda function: function):
+        import inflect
 
     return inflect.engine()
 
