@@ -34,7 +34,7 @@ from countpipe.encoders.spec import CLIP_B32, EncoderSpec
 from countpipe.encoders.store import Store, Wanted
 from countpipe.files import file_digest
 spec = EncoderSpec(CLIP_B32)
-image_tower(spec.weights, spec.precision)
+image_tower(spec)
 started = time.perf_counter()
 Store(pathlib.Path(sys.argv[1]), spec).embed(Wanted(path, file_digest(pathlib.Path(path))) for path in sys.argv[2:])
 print(time.perf_counter() - started)
@@ -124,9 +124,8 @@ def detector_rows(photos):
 
 
 def single_photo_rows(photos):
-    pairs = [
-        (measure(COUNTPIPE, "count", "-o", "people", p), measure(*PEERS, "owl", "person", 1, p)) for p in photos[:3]
-    ]
+    # A plural that the model has not met is our slowest start: it needs the inflector and the text encoder.
+    pairs = [(measure(COUNTPIPE, "count", "-o", "shoes", p), measure(*PEERS, "owl", "shoe", 1, p)) for p in photos[:3]]
     ours, peer = (sorted(side)[1] for side in zip(*pairs, strict=True))
     yield row("count, one photo (median of 3)", "OWL-ViT", ours, peer)
     many = python(MANY_OBJECTS, *photos[:30])

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
+import safetensors.numpy
 
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError
 from countpipe.files import write_text
+from countpipe.models.probe_scores import ABOUT_PATCH, MEANING, TRAITS
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "shipped"
 MANIFEST, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "graph.onnx"
 
@@ -50,3 +53,22 @@ def read_manifest(folder: Path) -> Manifest:
         return msgspec.json.decode(text, type=Manifest)
     except msgspec.DecodeError as error:
         raise CountpipeError(f"{folder / MANIFEST} is damaged: {error}") from None
+
+
+def read_weights(folder: Path, manifest: Manifest) -> dict[str, np.ndarray]:
+    """A model's weights as today's format has them."""
+    try:
+        weights = safetensors.numpy.load_file(folder / WEIGHTS)
+    except safetensors.SafetensorError as error:
+        raise CountpipeError(f"{folder / WEIGHTS} is damaged: {error}") from None
+    if manifest.format == 1 and manifest.kind == "instance":  # Its probes were linear: zeros leave them so.
+        names = len(manifest.config["probed"])
+        shapes = {
+            "meaning_traits": (TRAITS, MEANING),
+            "box_traits": (TRAITS, ABOUT_PATCH),
+            "common_traits": (TRAITS,),
+            "trait_weights": (names, TRAITS),
+            "box_weights": (names, ABOUT_PATCH),
+        }
+        weights |= {f"probes.{name}": np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    return weights

@@ -7,17 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from countpipe.counting.batches import FEWEST, Example
 from countpipe.encoders.images import Features
-from countpipe.encoders.spec import DEFAULT_PATCHES
+from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.text import unit
 from countpipe.models.probe_scores import patch_logits, presence_logits
 from countpipe.models.rivals import EVERYDAY, FAMILIAR, RIVALS
 
-Example = dict[str, np.ndarray]
-
 CUES = 20
 PROBED_PATCHES = 96
-FEWEST, MOST = 9, 4000
+MOST = 4000
 # A patch is a candidate if its score is near the best one's and above what background gets.
 SCORE_WINDOW, SCORE_FLOOR, SPARE = 3.3, -5.5, 4
 PROMISE_WINDOW, LIKENESS_WINDOW = 1.7, 0.1
@@ -64,37 +63,22 @@ class Vocabulary:
 class Patches:
     """One look at a photo, ready to be asked about any number of objects."""
 
-    def __init__(self, features: Features, size: tuple[float, float], vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, features: Features, size: tuple[float, float], spec: EncoderSpec, vocabulary: Vocabulary
+    ) -> None:
         self.features = features
+        self.is_tiled = features["grid"].prod() > spec.rules.most_patches + 1
+        self.about = _about_patches(features, size, spec)
         self.meanings = unit(features["meanings"])
         self.shift, self.scale = features["calibration"].astype(np.float32).T[..., None]
         self.rival_scores = self.scores(vocabulary.rivals)
         self.thingness = self.rival_scores.max(1)
-        self.familiar_scores = self.rival_scores[:, len(EVERYDAY) : len(RIVALS)]
+        self.familiar_scores = familiar = self.rival_scores[:, len(EVERYDAY) : len(RIVALS)]
         self.probed_scores = self.scores(vocabulary.probes["vectors"])
-        self.probed_rows = np.argsort(-np.hstack([self.familiar_scores, self.probed_scores]).max(1))[:PROBED_PATCHES]
-        self.probe_logits = patch_logits(vocabulary.probes, self.meanings, self.probed_scores, self.familiar_scores, np)
-        rows = self.probed_rows
+        self.probed_rows = rows = np.argsort(-np.hstack([familiar, self.probed_scores]).max(1))[:PROBED_PATCHES]
+        self.probe_logits = patch_logits(vocabulary.probes, self.meanings, self.about, self.probed_scores, familiar, np)
         self.probe_presence = presence_logits(
-            vocabulary.probes, self.meanings[rows], self.probe_logits[rows], self.familiar_scores[rows], np
-        )
-        boxes, grid = features["boxes"], features["grid"]
-        self.is_tiled = grid.prod() > DEFAULT_PATCHES + 1
-        # Nothing here may tell how finely a photo was tiled: in training, that would give away its count.
-        extent, centre = (boxes[:, 2:] - boxes[:, :2]).clip(1e-3) * grid, (boxes[:, 2:] + boxes[:, :2]) / 2
-        patches = min(grid.prod(), DEFAULT_PATCHES)
-        sharpness = np.log2(min(np.sqrt(size[0] * size[1] / patches), SHARP_PATCH) / SHARP_PATCH)
-        self.about_patch = np.hstack(
-            [
-                (self.shift + 0.68) * 10,
-                (self.scale - 13) / 2,
-                np.log(extent) - 1,
-                np.sqrt(extent.prod(1, keepdims=True) / patches) * 2,
-                np.abs(centre - 0.5) * 3,
-                np.minimum(boxes[:, :2], 1 - boxes[:, 2:]).min(1, keepdims=True).clip(max=0.03) * 30,
-                np.tile([sharpness, np.log(patches / 400)], (len(boxes), 1)),
-            ],
-            dtype=np.float32,
+            vocabulary.probes, self.meanings[rows], self.probe_logits[rows], familiar[rows], np
         )
 
     def scores(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -137,7 +121,7 @@ class Patches:
         ]
         return {
             "meanings": self.features["meanings"][rows],
-            "cues": np.hstack([np.stack(about_question, axis=1), self.about_patch[rows]], dtype=np.float32),
+            "cues": np.hstack([np.stack(about_question, axis=1), self.about[rows]], dtype=np.float32),
             "boxes": self.features["boxes"][rows],
             "patches": rows,
             "real": np.ones(len(rows), dtype=bool),
@@ -145,26 +129,23 @@ class Patches:
         }
 
 
-def batched(examples: Sequence[Mapping[str, np.ndarray]]) -> Example:
-    """Stack examples, padding those with fewer candidates with zeros."""
-    length = max(FEWEST, *(len(example["real"]) for example in examples))
-    batch = {}
-    for key, first in examples[0].items():
-        if not first.ndim:
-            batch[key] = np.array([example[key] for example in examples])
-            continue
-        batch[key] = np.zeros((len(examples), length, *first.shape[1:]), first.dtype)
-        for row, example in zip(batch[key], examples, strict=True):
-            row[: len(example[key])] = example[key]
-    return batch
-
-
-def similar_sizes(examples: Sequence[Example], candidates_per_batch: int) -> list[list[int]]:
-    """Indices in groups of about equal length, so that little of a batch is padding."""
-    groups: list[list[int]] = []
-    for index in sorted(range(len(examples)), key=lambda index: len(examples[index]["real"])):
-        length = len(examples[index]["real"])
-        if not groups or (len(groups[-1]) + 1) * length > candidates_per_batch:
-            groups.append([])
-        groups[-1].append(index)
-    return groups
+def _about_patches(features: Features, size: tuple[float, float], spec: EncoderSpec) -> np.ndarray:
+    """What is known of each patch before any name is asked: its calibration, its box, and how sharp the look was."""
+    boxes, grid = features["boxes"], features["grid"]
+    shift, scale = features["calibration"].astype(np.float32).T[..., None]
+    # Nothing here may tell how finely a photo was tiled: in training, that would give away its count.
+    extent, centre = (boxes[:, 2:] - boxes[:, :2]).clip(1e-3) * grid, (boxes[:, 2:] + boxes[:, :2]) / 2
+    patches = min(grid.prod(), spec.rules.most_patches)
+    sharpness = np.log2(min(np.sqrt(size[0] * size[1] / patches), SHARP_PATCH) / SHARP_PATCH)
+    return np.hstack(
+        [
+            (shift + 0.68) * 10,
+            (scale - 13) / 2,
+            np.log(extent) - 1,
+            np.sqrt(extent.prod(1, keepdims=True) / patches) * 2,
+            np.abs(centre - 0.5) * 3,
+            np.minimum(boxes[:, :2], 1 - boxes[:, 2:]).min(1, keepdims=True).clip(max=0.03) * 30,
+            np.tile([sharpness, np.log(patches / 400)], (len(boxes), 1)),
+        ],
+        dtype=np.float32,
+    )

@@ -106,7 +106,7 @@ class TrainedCounter(Counter):
         self._session = open_session(folder / GRAPH)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         if spec:
-            self.vector_of = text_encoder(spec.weights).name_vector
+            self.vector_of = text_encoder(spec).name_vector
 
     def run(self, batch: dict[str, np.ndarray]) -> list[np.ndarray]:
         return self._session.run(None, {name: batch[name] for name in self._inputs})

@@ -9,25 +9,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 
-from countpipe.counting.bundle import WEIGHTS, Manifest
-from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary, batched, similar_sizes
+from countpipe.counting.batches import batched, similar_sizes
+from countpipe.counting.bundle import Manifest, read_weights
+from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary
 from countpipe.counting.colours import colour_chances, thinned
 from countpipe.counting.counter import TrainedCounter
-from countpipe.counting.result import Count, from_distribution
-from countpipe.counting.tiling import detail_for
+from countpipe.counting.result import Count, from_distribution, widened
+from countpipe.counting.tiling import CROWDED, detail_for
 from countpipe.counting.views import View
 from countpipe.data.names import COLOURS, split_colour
 from countpipe.encoders.spec import EncoderSpec
-from countpipe.errors import CountpipeError, InputError
+from countpipe.errors import InputError
 
 CANDIDATES_PER_CALL = 400
 # In objects: a few that are probably there, or hundreds that just might be.
 WORTH_A_CLOSER_LOOK = 4
 # A look that is too coarse undercounts, so tiles are chosen for more than it expects.
-HEADROOM = 1.5
-SURELY_ABSENT = -7.0
+HEADROOM = 1.3
+SURELY_A_CROWD = 30
+SURELY_ABSENT = -6.0
 COLOUR_SIDE = 512
 HEADS_SAY = 0.25
 """The head's share in deciding presence, for a name that also has a probe."""
@@ -48,6 +49,14 @@ def count_chances(presence: float, log_chances: np.ndarray) -> np.ndarray:
     return chances / chances.sum()
 
 
+def _reconciled(coarse: Verdict, close: Verdict) -> Verdict:
+    """One look can be too far off to show what a thing is, and another so close that it cuts things in pieces."""
+    # Crowds are undercounted, so a closer look that finds fewer in one has lost some.
+    kept = coarse if coarse.expected > max(close.expected, SURELY_A_CROWD) else close
+    absence = min(coarse.chances[0], close.chances[0])
+    return kept._replace(chances=np.append(absence, kept.chances[1:] * (1 - absence) / kept.chances[1:].sum()))
+
+
 def read_vocabulary(config: Mapping[str, Any], weights: Mapping[str, np.ndarray], vector_of: Callable) -> Vocabulary:
     probes = {key.removeprefix("probes."): value for key, value in weights.items() if key.startswith("probes.")}
     return Vocabulary(config["names"], weights["rivals"], config["probed"], probes, vector_of)
@@ -58,11 +67,7 @@ class InstanceCounter(TrainedCounter):
 
     def __init__(self, folder: Path, manifest: Manifest, spec: EncoderSpec) -> None:
         super().__init__(folder, manifest, spec)
-        try:
-            weights = safetensors.numpy.load_file(folder / WEIGHTS)
-        except safetensors.SafetensorError as error:
-            raise CountpipeError(f"{folder / WEIGHTS} is damaged: {error}") from None
-        self.vocabulary = read_vocabulary(manifest.config, weights, self.vector_of)
+        self.vocabulary = read_vocabulary(manifest.config, read_weights(folder, manifest), self.vector_of)
         self.vector_of = self.vocabulary.vector
         self._question = lru_cache(maxsize=4096)(self.vocabulary.question)
 
@@ -86,6 +91,8 @@ class InstanceCounter(TrainedCounter):
             kept = colour_chances(picture, boxes, scores)[:, COLOURS.index(colour)]
             boxes, chances = boxes[np.argsort(-kept * (1 - chances.cumsum()[:-1]))], thinned(chances, kept)
         result = from_distribution(chances, self.manifest.calibration["tail"])
+        if result.count >= CROWDED:
+            result = widened(result, self.manifest.calibration.get("crowd_widening", 1))
         return replace(result, boxes=view.in_pixels(boxes[: result.count]))
 
     def verdicts(self, view: View, questions: Sequence[Question]) -> list[Verdict | None]:
@@ -94,14 +101,9 @@ class InstanceCounter(TrainedCounter):
         waiting = {1: dict(enumerate(questions))}
         while waiting:
             asked = waiting.pop(detail := min(waiting))
-            patches = Patches(view.features(self.spec, detail), view.size, self.vocabulary)
+            patches = Patches(view.features(self.spec, detail), view.size, self.spec, self.vocabulary)
             for index, verdict in self._look(patches, asked):
-                if index in verdicts:
-                    # One look can be too far off to show what a thing is, and another too close: the surer decides.
-                    absence = min(verdicts[index].chances[0], verdict.chances[0])
-                    verdict.chances[1:] *= (1 - absence) / verdict.chances[1:].sum()
-                    verdict.chances[0] = absence
-                verdicts[index] = verdict
+                verdicts[index] = _reconciled(verdicts[index], verdict) if index in verdicts else verdict
                 closer = detail_for(verdict.expected * HEADROOM, view.size, self.spec)
                 if closer > detail and (1 - verdict.chances[0]) * verdict.expected > WORTH_A_CLOSER_LOOK:
                     waiting.setdefault(closer, {})[index] = asked[index]

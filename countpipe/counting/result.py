@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,3 +34,9 @@ def from_distribution(chances: np.ndarray, tail: float) -> Count:
     count = int((chances - COST_OF_DISTANCE * mean_distance).argmax())
     low, high = np.searchsorted(below, [tail, 1 - tail]).tolist()
     return Count(count, round(mean, 3), min(low, count), min(max(high, count), len(chances) - 1))
+
+
+def widened(result: Count, power: float) -> Count:
+    """The same answer, with each end of its range ``power`` times as far off on a logarithmic scale."""
+    low, high = (round(result.count * (end / result.count) ** power) for end in (result.low, result.high))
+    return replace(result, low=low, high=high)

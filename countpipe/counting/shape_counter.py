@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 from scipy.special import softmax
 
-from countpipe.counting.candidates import FEWEST
+from countpipe.counting.batches import Example, batched
 from countpipe.counting.counter import TrainedCounter
 from countpipe.counting.result import Count, from_distribution
 from countpipe.counting.views import View
@@ -31,7 +31,7 @@ def bags_of_words(names: Sequence[str], words: Sequence[str]) -> np.ndarray:
     return np.array([[word in asked for word in words] for asked in map(words_of, names)], dtype=np.float32)
 
 
-def picture_inputs(view: View, picture_size: int, crop_size: int) -> dict[str, np.ndarray]:
+def picture_inputs(view: View, picture_size: int, crop_size: int) -> Example:
     """One picture's share of a shape model's batch."""
     width, height = (min(max(1, round(side)), LARGEST_IMAGE) for side in view.size)
     image = view.photo.resized((width, height), view.region)
@@ -47,16 +47,8 @@ def picture_inputs(view: View, picture_size: int, crop_size: int) -> dict[str, n
     }
 
 
-def padded(rows: Sequence[np.ndarray], fill: int = 0) -> np.ndarray:
-    """Stack arrays whose first lengths differ."""
-    stacked = np.full((len(rows), max(FEWEST, *map(len, rows)), *rows[0].shape[1:]), fill, rows[0].dtype)
-    for target, row in zip(stacked, rows, strict=True):
-        target[: len(row)] = row
-    return stacked
-
-
-def stacked_inputs(pictures: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {key: (np.stack if key == "picture" else padded)([one[key] for one in pictures]) for key in pictures[0]}
+def stacked_inputs(pictures: Sequence[Example]) -> Example:
+    return batched(pictures, unpadded=["picture"])
 
 
 def _found_boxes(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,7 @@ class Photo:
         self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the photo"
         self._source = _from_array(source) if isinstance(source, np.ndarray) else source
         self._decoded: tuple[int, Image.Image] | None = None
+        self._decoding = threading.Lock()  # Tiles are cut in several threads.
         with self._opened() as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -64,13 +66,14 @@ class Photo:
     def _decode(self, spare: float) -> Image.Image:
         # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
         shrink = 2 ** min(3, int(math.log2(max(spare, 1))))
-        if self._decoded is None or self._decoded[0] not in (0, shrink):
-            with self._opened() as image:
-                scalable = image is not self._source and image.format in ("JPEG", "MPO")
-                if scalable:
-                    image.draft(None, (max(1, image.width // shrink), max(1, image.height // shrink)))
-                self._decoded = (shrink if scalable else 0, _to_rgb(ImageOps.exif_transpose(image)))
-        return self._decoded[1]
+        with self._decoding:
+            if self._decoded is None or self._decoded[0] not in (0, shrink):
+                with self._opened() as image:
+                    scalable = image is not self._source and image.format in ("JPEG", "MPO")
+                    if scalable:
+                        image.draft(None, (max(1, image.width // shrink), max(1, image.height // shrink)))
+                    self._decoded = (shrink if scalable else 0, _to_rgb(ImageOps.exif_transpose(image)))
+            return self._decoded[1]
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:

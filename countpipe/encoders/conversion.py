@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from countpipe.encoders.checkpoints import load_towers
-from countpipe.encoders.spec import OWL_VIT
+from countpipe.encoders.spec import OWL_VIT, EncoderSpec
 
 # Every CLIP, OWL-ViT included, has this one vocabulary.
 TOKENIZER_REPOSITORY = "timm/vit_base_patch32_clip_224.openai"
@@ -35,10 +35,10 @@ def export_graph(module: nn.Module, example: Mapping[str, Tensor], free_axes: Ma
     return program
 
 
-def convert(weights: str, folder: Path) -> None:
+def convert(spec: EncoderSpec, folder: Path) -> None:
     """Write ``image.onnx`` in int8, ``text.onnx`` in float32 and ``tokenizer.json`` to a new folder."""
     folder.mkdir()
-    towers = load_towers(weights)
+    towers = load_towers(spec.weights)
     Tokenizer.from_file(hf_hub_download(TOKENIZER_REPOSITORY, "tokenizer.json")).save(
         str(folder / "tokenizer.json"), pretty=False
     )
@@ -50,8 +50,8 @@ def convert(weights: str, folder: Path) -> None:
     side = 5 if image.free_axes else image.positions.shape[-1]
     pixels = {"pixels": torch.zeros(1, side, side, image.patches.in_features, dtype=torch.uint8)}
     graph = export_graph(image, pixels, {"pixels": image.free_axes}).model_proto
-    # In int8 the patch layer takes CLIP's one vector from a cosine of 0.99 to 0.92. It costs OWL-ViT, whose
-    # shipped head was trained with it, only half a point of average precision.
+    # In int8 the patch layer would take CLIP's one vector from a cosine of 0.99 to 0.92.
+    is_exact = spec.weights != OWL_VIT or spec.rules.exact_patch_layer
     patch_layer = next(node.name for node in graph.graph.node if node.op_type == "MatMul")
     logging.disable(logging.WARNING)  # It advises a pre-processing step that the exporter has already done.
     try:
@@ -60,7 +60,7 @@ def convert(weights: str, folder: Path) -> None:
             graph,
             folder / "image.onnx",
             op_types_to_quantize=["MatMul"],
-            nodes_to_exclude=[] if weights == OWL_VIT else [patch_layer],
+            nodes_to_exclude=[patch_layer] if is_exact else [],
             per_channel=True,
             reduce_range=True,
             weight_type=QuantType.QInt8,

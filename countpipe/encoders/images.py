@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
 
 from countpipe.data.photos import Box, Photo
 from countpipe.encoders.runtime import image_tower
-from countpipe.encoders.spec import MAX_ZOOM, OWL_VIT, EncoderSpec
+from countpipe.encoders.spec import OWL_VIT, EncoderSpec
+from countpipe.progress import CORES
 
 Features = dict[str, np.ndarray]
 """CLIP: ``vector``. OWL-ViT, a row for each patch: ``meanings`` (what it shows), ``calibration`` (shift and
 scale of its scores) and ``boxes`` (xyxy, as shares of the picture); and ``grid``, the patches across and down."""
 
-# Six bits a value change a score by about 0.01, and keep a compressed pass under 200 KB.
-MEANING_LEVELS = 31
 # How far a tile reaches into its neighbours, as a share of its own size.
 TILE_MARGIN = 0.15
 TILE_ZOOM = 4.0
 WIDEST_TILE = 2.5
+# Photos may be on every core already, so each adds only a few threads.
+TILES_AT_ONCE = 4
 
 
 def encode(spec: EncoderSpec, photo: Photo, detail: int = 1, region: Box | None = None) -> Features:
@@ -31,27 +33,30 @@ def encode(spec: EncoderSpec, photo: Photo, detail: int = 1, region: Box | None 
 
     origin, size = np.array(region[:2]), np.subtract(region[2:], region[:2])
     tiles = np.array(tile_counts(size[0], size[1], detail))
-    parts, grid = [], np.zeros(2)
-    for place in product(*map(range, tiles)):
+
+    def look(place: tuple[int, ...]) -> tuple[np.ndarray, ...]:
         core_start, core_end = place / tiles, np.add(place, 1) / tiles
         start, end = (core_start - TILE_MARGIN / tiles).clip(0), (core_end + TILE_MARGIN / tiles).clip(max=1)
         window = (*(origin + start * size), *(origin + end * size))
         width, height = (end - start) * size
-        shape = spec.grid(width, height, zoom=MAX_ZOOM if detail == 1 else TILE_ZOOM)
+        shape = spec.grid(width, height, zoom=None if detail == 1 else TILE_ZOOM)
         meanings, calibration, offsets = _run(spec, photo, window, shape)
         boxes = _boxes(offsets, shape, spec.architecture.grid) * np.tile(end - start, 2) + np.tile(start, 2)
         # An object on a seam is seen by both tiles. It belongs to the one that holds its centre, with a
         # little slack so that it is never lost; the head removes what the slack lets through twice.
         centres, slack = (boxes[:, :2] + boxes[:, 2:]) / 2, 0.02 / tiles
         own = ((centres >= core_start - slack) & (centres <= core_end + slack)).all(1)
-        parts.append((meanings[own], calibration[own], boxes[own]))
-        grid += shape / (end - start) / tiles.prod()
-    meanings, calibration, boxes = map(np.concatenate, zip(*parts, strict=True))
+        return meanings[own], calibration[own], boxes[own], (shape / (end - start))[None]
+
+    with ThreadPoolExecutor(min(CORES, TILES_AT_ONCE)) as pool:
+        parts = list((pool.map if tiles.prod() > 1 else map)(look, product(*map(range, tiles))))
+    meanings, calibration, boxes, grids = map(np.concatenate, zip(*parts, strict=True))
     return {
-        "meanings": np.rint(meanings * (MEANING_LEVELS / np.abs(meanings).max(1, keepdims=True))).astype(np.int8),
+        # So few levels change a score by about 0.01, and keep a compressed pass under 200 KB.
+        "meanings": np.rint(meanings * (spec.rules.levels / np.abs(meanings).max(1, keepdims=True))).astype(np.int8),
         "calibration": calibration.astype(np.float16),
         "boxes": boxes.astype(np.float32),
-        "grid": grid.astype(np.float32),
+        "grid": grids.mean(0).astype(np.float32),
     }
 
 
@@ -68,7 +73,7 @@ def _run(spec: EncoderSpec, photo: Photo, window: Box, grid: tuple[int, int]) ->
     (columns, rows), patch = grid, spec.architecture.patch
     pixels = np.asarray(photo.resized((columns * patch, rows * patch), window))
     patches = pixels.reshape(rows, patch, columns, patch * 3).swapaxes(1, 2).reshape(1, rows, columns, -1)
-    return [output[0] for output in image_tower(spec.weights, spec.precision)(patches)]
+    return [output[0] for output in image_tower(spec)(patches)]
 
 
 def _boxes(offsets: np.ndarray, grid: tuple[int, int], side: int) -> np.ndarray:

@@ -15,11 +15,10 @@ import onnxruntime
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from countpipe.encoders.spec import accelerator, slug
+from countpipe.encoders.spec import EncoderSpec, accelerator, slug
 from countpipe.errors import CountpipeError
 from countpipe.files import atomically, sweep_drafts, write_json
 
-CONVERSION = 1
 Tower = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 _loading = threading.Lock()
@@ -29,9 +28,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("COUNTPIPE_CACHE") or user_cache_path("countpipe"))
 
 
-def converted(weights: str) -> Path:
+def converted(spec: EncoderSpec) -> Path:
     """The folder of an encoder's ONNX files. They are made on first use, and again if one is damaged."""
-    folder = cache_folder() / f"{slug(weights)}-v{CONVERSION}"
+    folder = cache_folder() / f"{slug(spec.weights)}-v{spec.preprocessing}"
     if _is_whole(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -39,10 +38,10 @@ def converted(weights: str) -> Path:
         if not _is_whole(folder):
             from countpipe.encoders.conversion import convert
 
-            print(f"Preparing {weights} (once: a 600 MB download and half a minute's work)", file=sys.stderr)
+            print(f"Preparing {spec.weights} (once: a 600 MB download and half a minute's work)", file=sys.stderr)
             sweep_drafts(folder.parent, f"*-{folder.name}")
             with atomically(folder) as draft:
-                convert(weights, draft)
+                convert(spec, draft)
                 write_json(draft / "sizes.json", {file.name: file.stat().st_size for file in draft.iterdir()})
     return folder
 
@@ -68,15 +67,15 @@ def open_session(graph: Path, threads: int = 1, prepack: bool = True) -> onnxrun
         raise CountpipeError(f"{graph} cannot be loaded: {error}") from None
 
 
-def image_tower(weights: str, precision: str) -> Tower:
+def image_tower(spec: EncoderSpec) -> Tower:
     with _loading:
-        return _int8_tower(weights) if precision == "int8" else _torch_tower(weights, precision)
+        return _int8_tower(spec.conversion) if spec.precision == "int8" else _torch_tower(spec.weights, spec.precision)
 
 
 @cache
-def _int8_tower(weights: str) -> Tower:
+def _int8_tower(spec: EncoderSpec) -> Tower:
     # One photo a call: activations are scaled per call, so a batch would let photos affect each other.
-    session = open_session(converted(weights) / "image.onnx")
+    session = open_session(converted(spec) / "image.onnx")
     return lambda pixels: session.run(None, {"pixels": pixels})
 
 

@@ -66,7 +66,7 @@ class Store:
     """One encoder's features. Each spec has a folder of its own, so two kinds never mix."""
 
     def __init__(self, root: Path, spec: EncoderSpec) -> None:
-        self.spec = spec
+        self.root, self.spec = root, spec
         self.folder = root.absolute() / f"v{FORMAT}" / spec.key
         self._shard_of: dict[str, Path] = {}
         self._open = lru_cache(maxsize=64)(ZipFile)
@@ -108,7 +108,7 @@ class Store:
 
     def name_vector(self, name: str) -> np.ndarray:
         stored = self.get(_text_key(name))
-        return text_encoder(self.spec.weights).name_vector(name) if stored is None else stored["vector"]
+        return text_encoder(self.spec).name_vector(name) if stored is None else stored["vector"]
 
     def get(self, key: str) -> Features | None:
         if (shard := self._shard_of.get(key)) is None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from countpipe.encoders.runtime import converted, open_session
-from countpipe.encoders.spec import ARCHITECTURES
+from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import InputError
 from countpipe.progress import CORES
 
@@ -22,20 +22,20 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 class TextEncoder:
-    def __init__(self, weights: str) -> None:
-        self.weights = weights
+    def __init__(self, spec: EncoderSpec) -> None:
+        self.spec = spec
         self.name_vector = lru_cache(maxsize=20_000)(self._name_vector)
 
     @cached_property
     def _session(self) -> Any:
         # Without prepacking the weights are only mapped, so opening takes no time.
-        return open_session(converted(self.weights) / "text.onnx", threads=min(CORES, 4), prepack=False)
+        return open_session(converted(self.spec) / "text.onnx", threads=min(CORES, 4), prepack=False)
 
     @cached_property
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(str(converted(self.weights) / "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(str(converted(self.spec) / "tokenizer.json"))
         tokenizer.encode_special_tokens = True  # A name that spells "<|endoftext|>" is only text.
         return tokenizer
 
@@ -48,7 +48,7 @@ class TextEncoder:
         return unit(self._run(self._fitting(name, [prompt.format(name) for prompt in PROMPTS])).mean(0))
 
     def _fitting(self, name: str, prompts: list[str]) -> list[list[int]]:
-        context = ARCHITECTURES[self.weights].context
+        context = self.spec.architecture.context
         fitting = [ids for prompt in prompts if len(ids := self._tokenizer.encode(prompt).ids) <= context]
         if not fitting:
             raise InputError(f"the object's name {name!r} is too long: the encoder reads {context - 2} word pieces")
@@ -60,4 +60,8 @@ class TextEncoder:
         return self._session.run(None, {"ids": ids})[0]
 
 
-text_encoder = cache(TextEncoder)
+_text_encoder = cache(TextEncoder)
+
+
+def text_encoder(spec: EncoderSpec) -> TextEncoder:
+    return _text_encoder(spec.conversion)

@@ -26,7 +26,7 @@ class ZeroShotClip(Counter):
 
     def __init__(self, spec: EncoderSpec, counts: range = range(10)) -> None:
         self.spec, self.counts = spec, counts
-        encoder = text_encoder(spec.weights)
+        encoder = text_encoder(spec)
         self.vector_of = cache(lambda name: encoder.embed([f"A photo of {counted(count, name)}" for count in counts]))
 
     def answer(self, view: View, names: Sequence[str]) -> list[Count]:

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from countpipe.models.base import Batch, Model, feed_forward
 from countpipe.models.comparison import Comparison, neighbourhood
-from countpipe.models.probes import MEANING, NameProbes
+from countpipe.models.probe_scores import MEANING
+from countpipe.models.probes import NameProbes
 
 LOOKS = 16
 NEVER = -1e4
@@ -112,13 +113,19 @@ class InstanceHead(Model):
         box_loss = _one_for_each_instance(logits, batch) / (truth + 1).sqrt()
         # With no boxes, nothing else has a slope once every candidate is off.
         revival = (-(expected + 1e-6).log()).relu() * ~batch["taught"].any(1)
-        how_many = torch.where(truth > 0, count_loss + size_loss + box_loss + revival, 0)
+        how_many = torch.where(truth > 0, count_loss + size_loss + 2 * box_loss + revival, 0)
         return (presence_loss + 0.3 * kinship_loss / real.sum(1).sqrt() + how_many).mean()
 
     def step_weight(self, batch: Batch) -> float:
         # A batch holds a few crowded questions or a hundred plain ones, and the few must not drown the
         # hundred. It is small so that clipping does not level them again; Adam ignores the overall scale.
         return len(batch["count"]) ** 0.7 / 200
+
+    def freeze_directions(self, names: Sequence[str]) -> None:
+        """Stop these names' rows from learning which meanings to look for."""
+        frozen = torch.zeros_like(self.own_rows.weight, dtype=torch.bool)
+        frozen[[self.config["names"].index(name) + 1 for name in names], :MEANING] = True
+        self.own_rows.weight.register_hook(lambda slope: slope.masked_fill(frozen.to(slope.device), 0))
 
     def extended(self, names: Sequence[str], probes: NameProbes) -> InstanceHead:
         """A copy with other probes, and with rows for more names, which start as "any other name" does."""

@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+MEANING, ABOUT_PATCH, TRAITS = 512, 10, 64
 
-def patch_logits(weights: Mapping[str, Any], meanings: Any, scores: Any, familiar: Any, library: Any) -> Any:
+
+def patch_logits(
+    weights: Mapping[str, Any], meanings: Any, about: Any, scores: Any, familiar: Any, library: Any
+) -> Any:
     """(..., patches, names): the encoder's own ``scores``, corrected by what each name's labels have taught."""
-    lag = library.amax(familiar, -1)[..., None] - scores
-    learned = (meanings - weights["centre"]) @ weights["patch_weights"].T * 8
+    lag, centred = library.amax(familiar, -1)[..., None] - scores, meanings - weights["centre"]
+    # A small layer that all names share, so that a rare one learns from the common ones what a whole object is.
+    traits = (centred @ weights["meaning_traits"].T * 8 + about @ weights["box_traits"].T).clip(0)
+    learned = centred @ weights["patch_weights"].T * 8 + about @ weights["box_weights"].T / 2
+    learned = learned + traits @ (weights["trait_weights"] * 0.1 + weights["common_traits"] * 0.3).T
     return scores + 2 - weights["rivalry"] * lag.clip(0) + learned + weights["patch_bias"]
 
 

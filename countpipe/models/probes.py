@@ -1,4 +1,4 @@
-"""Linear probes for names with plenty of labels: is it in this patch, and is it in this photo?
+"""Probes for names with plenty of labels: is it in this patch, and is it in this photo?
 
 They learn from every name of every photo at once, which the head, asked one name at a time, could not
 afford. That makes them much surer of what is absent.
@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from countpipe.models.base import Batch, Model
-from countpipe.models.probe_scores import patch_logits, presence_logits
+from countpipe.models.probe_scores import ABOUT_PATCH, MEANING, TRAITS, patch_logits, presence_logits
 from countpipe.models.rivals import FAMILIAR
 
-MEANING = 512
-_SHARED = ("centre", "rivalry", "gain")
+SHARED = ("centre", "rivalry", "gain", "meaning_traits", "box_traits", "common_traits")
+"""Every other weight has a row for each name."""
 
 
 class NameProbes(Model):
@@ -29,10 +29,14 @@ class NameProbes(Model):
         self.patch_weights, self.scene_weights = (nn.Parameter(torch.zeros(len(names), MEANING)) for _ in range(2))
         self.company_weights = nn.Parameter(torch.zeros(len(names), len(FAMILIAR)))
         self.patch_bias, self.bias = (nn.Parameter(torch.zeros(len(names))) for _ in range(2))
+        self.meaning_traits = nn.Parameter(torch.randn(TRAITS, MEANING) * 0.025)
+        self.box_traits = nn.Parameter(torch.randn(TRAITS, ABOUT_PATCH) * 0.2)
+        self.common_traits = nn.Parameter(torch.zeros(TRAITS))
+        self.trait_weights, self.box_weights = (nn.Parameter(torch.zeros(len(names), n)) for n in (TRAITS, ABOUT_PATCH))
 
-    def forward(self, meanings: Tensor, scores: Tensor, familiar: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, meanings: Tensor, about: Tensor, scores: Tensor, familiar: Tensor) -> tuple[Tensor, Tensor]:
         weights, meanings = self.state_dict(keep_vars=True), functional.normalize(meanings.float(), dim=-1)
-        logits = patch_logits(weights, meanings, scores.float(), familiar := familiar.float(), torch)
+        logits = patch_logits(weights, meanings, about.float(), scores.float(), familiar := familiar.float(), torch)
         return logits, presence_logits(weights, meanings, logits, familiar, torch)
 
     def loss(self, batch: Batch) -> Tensor:
@@ -46,5 +50,5 @@ class NameProbes(Model):
         grown = NameProbes(list(dict.fromkeys([*self.config["names"], *names])))
         for key, value in self.state_dict().items():
             target = grown.state_dict()[key]
-            (target if key in _SHARED else target[: len(value)]).copy_(value)
+            (target if key in SHARED else target[: len(value)]).copy_(value)
         return grown

@@ -13,31 +13,27 @@ import pandas as pd
 import torch
 
 from countpipe.counting.candidates import CUES
-from countpipe.counting.instance_counter import count_chances, read_vocabulary
-from countpipe.counting.result import from_distribution
+from countpipe.counting.instance_counter import read_vocabulary
 from countpipe.data.balancing import listed_and_absent_pairs
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
 from countpipe.data.splits import TRAIN, VALIDATION
 from countpipe.encoders.store import Store
 from countpipe.files import PARTIAL
-from countpipe.models.base import Model
 from countpipe.models.instance import InstanceHead
 from countpipe.models.rivals import FAMILIAR, RIVALS
 from countpipe.training.batch_files import fit_on_files, read_batch, write_batches
 from countpipe.training.instance_examples import ExampleMaker, in_batches
-from countpipe.training.loop import Schedule, Trained, outputs
+from countpipe.training.loop import Schedule, Trained
 from countpipe.training.probes import train_probes
+from countpipe.training.ranges import calibrate_crowds, calibrated_tail
 from countpipe.training.saving import load_model, save_model, trained_objects
 
 PHOTOS_FOR_OWN_ROW = 5
 MOST_LABELLED_RIVALS = 300
-# A little over 90%, since users' photos are less like the training ones than validation photos are.
-COVERAGE = 0.91
-TAILS = (0.1, 0.075, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002)
 # Added to the log odds that an object is there. People mostly ask for what is in the photo, while the
 # probes learn from every name of every photo.
-LEANING = {"head": 1.2, "probe": 2.5}
+LEANING = {"head": 1.2, "probe": 2.75}
 
 
 def names_to_learn(dataset: Dataset, objects: Sequence[str]) -> list[str]:
@@ -81,6 +77,9 @@ def train_instance_counter(
         head = start.extended(
             names, train_probes(start.probes, dataset, objects, store, rivals, schedule, Path(scratch, "probes"))
         )
+        if not dataset.instances.empty:
+            # The encoder and a probe taught by boxes know these well, and a third opinion only overfits.
+            head.freeze_directions([name for name in names if name in FAMILIAR and name in head.config["probed"]])
         weights = {key: value.numpy() for key, value in head.state_dict().items()}
         maker = ExampleMaker(dataset, read_vocabulary(head.config, weights, cache(store.name_vector)), schedule.seed)
 
@@ -91,20 +90,8 @@ def train_instance_counter(
         validation = write_batches(in_batches(held_out, 4000), Path(scratch, VALIDATION))
         trained = fit_on_files(head, training, validation, schedule)
 
-        calibration = {"leaning": LEANING, "tail": _calibrated_tail(head, validation)}
+        calibration = {"leaning": LEANING, "tail": calibrated_tail(head, validation, LEANING["head"])}
         seen = trained_objects(dataset, earlier.objects if earlier else ())
         save_model(folder, "instance", head, read_batch(training[0]), seen, calibration, store.spec)
+    calibrate_crowds(folder, dataset, store.root)
     return trained
-
-
-def _calibrated_tail(model: Model, files: Sequence[Path]) -> float:
-    """The narrowest range that holds the truth on ``COVERAGE`` of the present validation pairs."""
-    held = []
-    for batch in map(read_batch, files):
-        presence, log_chances, *_ = outputs(model, batch)
-        for row in np.flatnonzero((batch["count"] > 0) & ~batch["lower_bound"] & batch["final"]):
-            ranges = (from_distribution(count_chances(presence[row], log_chances[row]), tail) for tail in TAILS)
-            held.append([one.low <= batch["count"][row] <= one.high for one in ranges])
-    # Counting one more pair as a miss keeps a small validation set from promising too much.
-    coverage = np.reshape(held, (-1, len(TAILS))).sum(0) / (len(held) + 1)
-    return next((tail for tail, share in zip(TAILS, coverage, strict=True) if share >= COVERAGE), TAILS[-1])

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countpipe.counting.candidates import Example, Patches, Question, Vocabulary, batched, similar_sizes
+from countpipe.counting.batches import Example, batched, similar_sizes
+from countpipe.counting.candidates import Patches, Question, Vocabulary
 from countpipe.counting.tiling import detail_for
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
@@ -102,7 +103,9 @@ class ExampleMaker:
         size = (photo.width, photo.height)
         details = {1, *(training_detail(count, size, store.spec) for _, count, _ in asked)}
         looks = {
-            detail: Patches(store.features(Wanted(photo.path, photo.content, detail)), size, self.vocabulary)
+            detail: Patches(
+                store.features(Wanted(photo.path, photo.content, detail)), size, store.spec, self.vocabulary
+            )
             for detail in details
         }
         objects, boxes, crowd = self.dataset.instances_of(photo.image)

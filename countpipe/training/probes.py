@@ -6,17 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from countpipe.counting.candidates import PROBED_PATCHES, Example, Patches, Vocabulary
+from countpipe.counting.batches import Example
+from countpipe.counting.candidates import PROBED_PATCHES, Patches, Vocabulary
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
 from countpipe.data.splits import TRAIN, VALIDATION
 from countpipe.encoders.store import Store, Wanted
 from countpipe.encoders.text import unit
-from countpipe.models.probes import NameProbes
+from countpipe.models.probes import SHARED, NameProbes
 from countpipe.progress import in_threads, progress
 from countpipe.training.batch_files import fit_on_files, read_batch, write_batches
 from countpipe.training.instance_examples import overlaps
@@ -48,31 +50,30 @@ def _examples(
     columns = {name: vocabulary.probed[name] for name in taught}
     looked_for = [columns[name] for name in map(canonical, dataset.objects) if name in columns]
 
-    def example(photo: Wanted, image: str, exhaustive: bool) -> Example:
-        patches = Patches(store.features(photo), (1, 1), vocabulary)
+    def example(photo: Any) -> Example:
+        patches = Patches(
+            store.features(Wanted(photo.path, photo.content)), (photo.width, photo.height), store.spec, vocabulary
+        )
         rows = np.resize(patches.probed_rows, PROBED_PATCHES)
-        objects, boxes, _ = dataset.instances_of(image)
+        objects, boxes, _ = dataset.instances_of(photo.image)
         present, known = np.zeros((2, len(vocabulary.probed)), bool)
-        known[looked_for] = exhaustive
+        known[looked_for] = photo.exhaustive
         boxed, on_object = known.copy(), np.zeros((len(rows), len(known)), bool)
-        for name, count, lower_bound in listed[rows_of.get(image, [])]:
+        for name, count, lower_bound in listed[rows_of.get(photo.image, [])]:
             if (column := columns.get(canonical(name))) is not None:
                 own = boxes[objects == name]
                 known[column], present[column] = True, count > 0 or lower_bound
                 boxed[column] = len(own) == count and np.isfinite(own).all()
                 on_object[:, column] = (overlaps(patches.features["boxes"][rows], own) > ON_OBJECT).any(1)
-        inputs = {"scores": patches.probed_scores[rows], "familiar": patches.familiar_scores[rows]}
+        inputs = {"about": patches.about, "scores": patches.probed_scores, "familiar": patches.familiar_scores}
         labels = {"on_object": on_object, "boxed": boxed, "present": present, "known": known}
         return {
             "meanings": patches.features["meanings"][rows],
-            **{k: v.astype(np.float16) for k, v in inputs.items()},
+            **{k: v[rows].astype(np.float16) for k, v in inputs.items()},
             **labels,
         }
 
-    made = in_threads(
-        lambda row: example(Wanted(row.path, row.content), row.image, row.exhaustive), photos.itertuples()
-    )
-    return progress("Reading patches", len(photos), iterable=made, unit="photo")
+    return progress("Reading patches", len(photos), iterable=in_threads(example, photos.itertuples()), unit="photo")
 
 
 def _stacked(examples: Iterator[Example], size: int) -> Iterator[Example]:
@@ -109,13 +110,14 @@ def train_probes(
     if not start.config["names"]:
         probes.get_buffer("centre").copy_(torch.from_numpy(unit(read_batch(training[0])["meanings"]).mean((0, 1))))
     else:
-        probes.rivalry.requires_grad = probes.gain.requires_grad = False  # The untaught names depend on them.
+        for name in SHARED:  # The untaught names depend on them.
+            getattr(probes, name).requires_grad = False
     own_schedule = replace(
-        schedule, epochs=min(schedule.epochs, 6), learning_rate=schedule.learning_rate * 3, weight_decay=1
+        schedule, epochs=min(schedule.epochs, 5), learning_rate=schedule.learning_rate * 3, weight_decay=1.5
     )
     fit_on_files(probes, training, validation, own_schedule)
     untaught = [row for row, name in enumerate(start.config["names"]) if name not in taught]
     for key, value in start.state_dict().items():  # Weight decay has shrunk them.
-        if value.ndim == 2:
+        if key not in SHARED:
             probes.state_dict()[key][untaught] = value[untaught]
     return probes

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import safetensors.torch
+import torch
 
-from countpipe.counting.bundle import GRAPH, WEIGHTS, Manifest, read_manifest
+from countpipe.counting.bundle import GRAPH, WEIGHTS, Manifest, read_manifest, read_weights
 from countpipe.counting.loading import load_counter, reference_outputs
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
@@ -64,8 +65,5 @@ def load_model(folder: Path, kind: str, encoder: EncoderSpec | None = None) -> t
     if encoder and manifest.encoder and manifest.encoder.weights != encoder.weights:
         raise CountpipeError(f"the model in {folder} reads {manifest.encoder.weights}, not {encoder.weights}")
     model = model_class(kind)(**manifest.config)
-    try:
-        model.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    except safetensors.SafetensorError as error:
-        raise CountpipeError(f"{folder / WEIGHTS} is damaged: {error}") from None
+    model.load_state_dict({name: torch.from_numpy(array) for name, array in read_weights(folder, manifest).items()})
     return model, manifest

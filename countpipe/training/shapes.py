@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from countpipe.counting.shape_counter import bags_of_words, padded, picture_inputs, stacked_inputs, words_of
+from countpipe.counting.batches import padded
+from countpipe.counting.shape_counter import bags_of_words, picture_inputs, stacked_inputs, words_of
 from countpipe.counting.views import StoredView
 from countpipe.data.dataset import Dataset
 from countpipe.data.splits import TRAIN, VALIDATION

@@ -49,8 +49,8 @@ def rebuild(
     coco: Annotated[Path, typer.Argument(help="COCO in its official layout.")],
     output: Annotated[Path, typer.Option(help="This folder is replaced.")] = SHIPPED,
     font: Annotated[Path, typer.Option(help="Noto Color Emoji.", exists=True)] = DEBIAN_FONT,
-    scenes: int = 4000,
-    epochs: int = 9,
+    scenes: int = 4200,
+    epochs: int = 18,
 ) -> None:
     """Train the instance counter on COCO's train side and on generated scenes, at both input sizes."""
     if output.exists() and any(output.iterdir()) and not (output / "model.json").exists():
@@ -67,7 +67,7 @@ def rebuild(
     sharp = sharp.nlargest(len(sharp) // 6, "pixels")
     small_store.embed(map(Wanted, sharp["path"], sharp["content"]))
     smaller = [(pairs[pairs["image"].isin(sharp["image"])], small_store)]
-    schedule = Schedule(epochs, learning_rate=3e-3, weight_decay=0.05, patience=epochs)
+    schedule = Schedule(epochs, learning_rate=3e-3, weight_decay=0.1, patience=epochs)
     # Quicker, on the processors that have it.
     torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
     with atomically(output) as draft:

@@ -8,6 +8,7 @@ from PIL import Image
 import countpipe
 from countpipe.data.shapes import ShapeSettings, painted, pictures
 from countpipe.encoders import images
+from countpipe.encoders.spec import OWL_VIT
 from countpipe.errors import CountpipeError, InputError
 from countpipe_tests.support.commands import REPOSITORY
 from countpipe_tests.support.pictures import discs, encoded, write_files
@@ -58,6 +59,17 @@ def test_a_crowd_has_no_ceiling_and_no_double_counts_at_the_seams(shipped, count
     assert result.count == pytest.approx(count, rel=0.1)
     cells = {(int((box[0] + box[2]) / 96 - 0.25), int((box[1] + box[3]) / 96 - 0.25)) for box in result.boxes}
     assert len(cells) >= 0.95 * result.count
+
+
+def test_a_crowds_range_is_widened_and_no_other(copied_model):
+    crowd, results = discs(["orange"] * 144, cell=20), []
+    for power in (1, 3):
+        edit_manifest(copied_model, lambda manifest, power=power: manifest["calibration"].update(crowd_widening=power))
+        results.append([countpipe.load(copied_model).count(photo, "dots") for photo in (crowd, FIVE)])
+    (narrow, five), (wide, same_five) = results
+    assert five == same_five
+    assert wide.low <= narrow.low <= wide.count == narrow.count <= narrow.high <= wide.high
+    assert wide.high - wide.low > narrow.high - narrow.low
 
 
 def test_a_panorama_is_not_squashed(shipped):
@@ -146,19 +158,24 @@ def test_a_damaged_model_file_is_named(copied_model, name):
         countpipe.load(copied_model)
 
 
-def test_a_newer_format_is_refused(copied_model):
-    edit_manifest(copied_model, lambda manifest: manifest.update(format=99))
+@pytest.mark.parametrize("change", [{"format": 99}, {"encoder": {"weights": OWL_VIT, "preprocessing": 99}}])
+def test_a_newer_format_is_refused(copied_model, change):
+    edit_manifest(copied_model, lambda manifest: manifest.update(change))
     with pytest.raises(CountpipeError, match="upgrade"):
         countpipe.load(copied_model)
 
 
 @pytest.mark.parametrize(
-    "folder", sorted((REPOSITORY / "countpipe_tests/fixtures").glob("format-*/*")), ids=lambda f: f.name
+    "folder",
+    sorted((REPOSITORY / "countpipe_tests/fixtures").glob("format-*/*")),
+    ids=lambda f: f"{f.parent.name}-{f.name}",
 )
 def test_models_of_every_released_format_still_load_and_answer_the_same(folder):
     from countpipe.counting.loading import reference_outputs
     from countpipe.training.saving import load_model
 
     counter = countpipe.load(folder)
-    assert reference_outputs(counter)["estimates"] == pytest.approx(counter.manifest.reference["estimates"], abs=0.25)
+    then, now = counter.manifest.reference, reference_outputs(counter)
+    assert now["estimates"] == pytest.approx(then["estimates"], abs=0.25)
+    assert counter.spec.precision != "int8" or np.dot(now["features"], then["features"]) > 0.99
     assert load_model(folder, counter.manifest.kind)[0].config == counter.manifest.config

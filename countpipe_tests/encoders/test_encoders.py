@@ -35,11 +35,11 @@ def test_clip_equals_open_clip_on_the_whole_photo():
     for precision, likeness in (("float32", 0.9999), ("int8", 0.98)):
         assert unit(encode(EncoderSpec(CLIP_B32, precision), Photo(wide))["vector"]) @ expected > likeness
     texts = model.encode_text(open_clip.tokenize(PROMPTS), normalize=True).numpy()
-    assert np.allclose(text_encoder(CLIP_B32).embed(PROMPTS), texts, atol=1e-4)
+    assert np.allclose(text_encoder(EncoderSpec(CLIP_B32)).embed(PROMPTS), texts, atol=1e-4)
 
 
 @torch.no_grad()
-def test_owl_vit_equals_transformers(monkeypatch):
+def test_owl_vit_equals_transformers():
     from transformers import AutoTokenizer, OwlViTForObjectDetection
 
     picture, tokens = (
@@ -47,10 +47,9 @@ def test_owl_vit_equals_transformers(monkeypatch):
         AutoTokenizer.from_pretrained(OWL_VIT)(["a circle"], return_tensors="pt"),
     )
     expected = OwlViTForObjectDetection.from_pretrained(OWL_VIT)(pixel_values=normalized(picture), **tokens)
-    monkeypatch.setattr(EncoderSpec, "grid", lambda *_, **__: (24, 24))
     ours = encode(EncoderSpec(OWL_VIT, "float32"), Photo(picture))
     shift, scale = ours["calibration"].astype(float).T
-    scores = (unit(ours["meanings"]) @ text_encoder(OWL_VIT).embed(["a circle"])[0] + shift) * scale
+    scores = (unit(ours["meanings"]) @ text_encoder(EncoderSpec(OWL_VIT)).embed(["a circle"])[0] + shift) * scale
     assert np.abs(scores - expected.logits[0, :, 0].numpy()).max() < 0.2
     centres, sizes = np.split(expected.pred_boxes[0].numpy(), 2, axis=1)
     assert np.allclose(ours["boxes"], np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1), atol=1e-3)
@@ -61,20 +60,35 @@ def test_owl_vit_equals_transformers(monkeypatch):
 def test_half_precision_on_the_gpu_agrees_with_int8(weights, field):
     assert EncoderSpec(weights).precision == "float16"
     half, small = (unit(encode(EncoderSpec(weights, p), Photo(PICTURE))[field]) for p in ("float16", "int8"))
-    assert np.mean((half * small).sum(-1)) > 0.9
+    assert np.mean((half * small).sum(-1)) > 0.93
 
 
 def test_one_pass_is_stored_in_under_200_kb():
     features = encode(EncoderSpec(OWL_VIT), Photo(Image.effect_noise((900, 900), 80)))
-    assert len(features["boxes"]) > 470
+    assert len(features["boxes"]) == 576
     assert len(pack(features)) <= 200_000
 
 
-@given(st.integers(1, 20_000), st.integers(1, 20_000), st.integers(16, 484))
+@given(st.integers(1, 20_000), st.integers(1, 20_000), st.integers(16, 576))
 def test_a_grid_never_exceeds_its_budget(width, height, patches):
     columns, rows = EncoderSpec(OWL_VIT, patches=patches).grid(width, height)
     assert 16 <= columns * rows <= patches
     assert max(columns, rows) <= 24
+
+
+@pytest.mark.parametrize(
+    ("size", "first", "newest"),
+    [((640, 480), (24, 19), (24, 24)), ((260, 640), (14, 24), (18, 24)), ((128, 96), (10, 8), (12, 9))],
+)
+def test_each_preprocessing_keeps_its_own_grid_and_store(size, first, newest):
+    specs = EncoderSpec(OWL_VIT, "int8", preprocessing=1), EncoderSpec(OWL_VIT, "int8")
+    assert [spec.grid(*size) for spec in specs] == [first, newest]
+    assert specs[0].key == "google-owlvit-base-patch32-int8-d7db703c" != specs[1].key
+
+
+def test_int8_stays_close_to_float32():
+    exact, small = (unit(encode(EncoderSpec(OWL_VIT, p), Photo(PICTURE))["meanings"]) for p in ("float32", "int8"))
+    assert np.mean((exact * small).sum(-1)) > 0.93
 
 
 def test_tiles_cover_the_whole_photo():
@@ -84,13 +98,13 @@ def test_tiles_cover_the_whole_photo():
 
 def test_a_name_that_would_be_cut_short_is_refused():
     with pytest.raises(InputError, match="too long"):
-        text_encoder(OWL_VIT).name_vector("very " * 20 + "small dog")
+        text_encoder(EncoderSpec(OWL_VIT)).name_vector("very " * 20 + "small dog")
 
 
 @pytest.mark.slow
 def test_a_truncated_cached_encoder_is_converted_again(tmp_path):
     PICTURE.save(photo := tmp_path / "discs.png")
     expected = succeed("count", photo, "-o", "circles", "--format", "json")
-    copy = shutil.copytree(source := runtime.converted(OWL_VIT), tmp_path / "cache" / source.name)
+    copy = shutil.copytree(source := runtime.converted(EncoderSpec(OWL_VIT)), tmp_path / "cache" / source.name)
     (copy / "image.onnx").write_bytes((copy / "image.onnx").read_bytes()[:1000])
     assert succeed("count", photo, "-o", "circles", "--format", "json", COUNTPIPE_CACHE=tmp_path / "cache") == expected

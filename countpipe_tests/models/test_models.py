@@ -3,7 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from countpipe.counting.candidates import CUES, batched
+from countpipe.counting.batches import batched
+from countpipe.counting.candidates import CUES
 from countpipe.models.instance import InstanceHead
 from countpipe.models.mlp import CountMlp
 from countpipe.training.instance_examples import labelled
@@ -59,6 +60,15 @@ def test_a_new_name_starts_as_any_other_name(head):
     for before, after in ((0, 2), (1, 1)):
         expected = outputs(head, batched([example(12, name=before)]))[0]
         assert np.allclose(outputs(grown, batched([example(12, name=after)]))[0], expected)
+
+
+def test_a_frozen_direction_learns_nothing_while_the_rest_of_its_row_does():
+    head = InstanceHead(["cat", "dog"], [], CUES, rivals=3)
+    head.freeze_directions(["cat"])
+    arrays = batched([labelled(example(12, name=row), 3, False, np.zeros((0, 4))) for row in (1, 2)])
+    head.loss(as_batch(arrays, head)).backward()
+    _, cat, dog = head.own_rows.weight.grad
+    assert [bool(part.any()) for part in (cat[:512], cat[512:], dog[:512])] == [False, True, True]
 
 
 def test_boxes_teach_only_when_every_instance_has_one():
