@@ -16,18 +16,15 @@ from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary
 from countpipe.counting.colours import colour_chances, thinned
 from countpipe.counting.counter import TrainedCounter
 from countpipe.counting.result import Count, from_distribution, widened
-from countpipe.counting.tiling import CROWDED, detail_for
+from countpipe.counting.tiling import CROWDED, next_detail
 from countpipe.counting.views import View
 from countpipe.data.names import COLOURS, split_colour
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import InputError
 
 CANDIDATES_PER_CALL = 400
-# In objects: a few that are probably there, or hundreds that just might be.
-WORTH_A_CLOSER_LOOK = 4
-# A look that is too coarse undercounts, so tiles are chosen for more than it expects.
-HEADROOM = 1.3
-SURELY_A_CROWD = 30
+WORTH_A_CLOSER_LOOK, FULL_SHARE = 4, 0.25
+SURELY_A_CROWD, FAR_MORE = 30, 1.2
 SURELY_ABSENT = -6.0
 COLOUR_SIDE = 512
 HEADS_SAY = 0.25
@@ -49,10 +46,18 @@ def count_chances(presence: float, log_chances: np.ndarray) -> np.ndarray:
     return chances / chances.sum()
 
 
+def _is_worth_a_closer_look(verdict: Verdict) -> bool:
+    """A few are probably there, or hundreds just might be, or the photo is full of things too small to name."""
+    is_full = len(verdict.rows) > FULL_SHARE * len(verdict.patches.meanings)
+    return is_full or (1 - verdict.chances[0]) * verdict.expected > WORTH_A_CLOSER_LOOK
+
+
 def _reconciled(coarse: Verdict, close: Verdict) -> Verdict:
     """One look can be too far off to show what a thing is, and another so close that it cuts things in pieces."""
-    # Crowds are undercounted, so a closer look that finds fewer in one has lost some.
-    kept = coarse if coarse.expected > max(close.expected, SURELY_A_CROWD) else close
+    # Crowds are undercounted, so a closer look that finds far fewer has lost some. A look that expects nearly
+    # as many as it has candidates is only guessing.
+    seen = min(coarse.expected, len(coarse.rows) / 2)
+    kept = coarse if seen > max(close.expected * FAR_MORE, SURELY_A_CROWD) else close
     absence = min(coarse.chances[0], close.chances[0])
     return kept._replace(chances=np.append(absence, kept.chances[1:] * (1 - absence) / kept.chances[1:].sum()))
 
@@ -104,8 +109,8 @@ class InstanceCounter(TrainedCounter):
             patches = Patches(view.features(self.spec, detail), view.size, self.spec, self.vocabulary)
             for index, verdict in self._look(patches, asked):
                 verdicts[index] = _reconciled(verdicts[index], verdict) if index in verdicts else verdict
-                closer = detail_for(verdict.expected * HEADROOM, view.size, self.spec)
-                if closer > detail and (1 - verdict.chances[0]) * verdict.expected > WORTH_A_CLOSER_LOOK:
+                closer = next_detail(verdict.expected, detail, view.size, self.spec)
+                if closer > detail and _is_worth_a_closer_look(verdict):
                     waiting.setdefault(closer, {})[index] = asked[index]
         return [verdicts.get(index) for index in range(len(questions))]
 

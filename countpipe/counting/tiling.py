@@ -10,6 +10,9 @@ from countpipe.encoders.spec import EncoderSpec
 CROWDED = 20
 OBJECTS_PER_TILE = 25
 MAX_DETAIL = 8
+# A look that is too coarse undercounts, so tiles are chosen for more than it expects: for far more once
+# the whole photo has so many that a patch may hold several.
+HEADROOM, SATURATED, SATURATED_HEADROOM = 1.3, 100, 2.5
 
 
 def detail_for(count: float, size: tuple[float, float], spec: EncoderSpec) -> int:
@@ -19,3 +22,8 @@ def detail_for(count: float, size: tuple[float, float], spec: EncoderSpec) -> in
     pass_side = math.sqrt(spec.patches) * spec.architecture.patch
     finest = math.ceil(math.sqrt(size[0] * size[1]) * TILE_ZOOM * (1 + 2 * TILE_MARGIN) / pass_side)
     return min(max(2, math.ceil(math.sqrt(count / OBJECTS_PER_TILE))), finest, MAX_DETAIL)
+
+
+def next_detail(expected: float, detail: int, size: tuple[float, float], spec: EncoderSpec) -> int:
+    """The detail that a look at ``detail`` calls for, having found about ``expected`` objects."""
+    return detail_for(expected * (SATURATED_HEADROOM if detail == 1 and expected > SATURATED else HEADROOM), size, spec)

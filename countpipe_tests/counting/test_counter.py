@@ -61,6 +61,11 @@ def test_a_crowd_has_no_ceiling_and_no_double_counts_at_the_seams(shipped, count
     assert len(cells) >= 0.95 * result.count
 
 
+@pytest.mark.slow
+def test_things_smaller_than_a_patch_are_not_counted_in_clumps(shipped):
+    assert shipped.count(discs(["orange"] * 1500, cell=77), "dots").count == pytest.approx(1500, rel=0.1)
+
+
 def test_a_crowds_range_is_widened_and_no_other(copied_model):
     crowd, results = discs(["orange"] * 144, cell=20), []
     for power in (1, 3):
