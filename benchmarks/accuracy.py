@@ -89,7 +89,7 @@ def at_best_threshold(name, rows, found):
 def main(data: Path, model: str | None = None, with_peers: bool = True):
     counters = {"countpipe": countpipe.load(model), "--fast": countpipe.load(model, fast=True)}
     lines = []
-    for name, rows in evaluation_sets(data).items():
+    for name, rows in evaluation_sets(data.resolve()).items():
         columns = [figures(name, ours(counter, rows)) for counter in counters.values()]
         if with_peers:
             columns.append(at_best_threshold(name, rows, detections(peers.Detr, rows, str)) if name == "COCO" else {})
