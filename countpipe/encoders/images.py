@@ -52,7 +52,7 @@ def encode(spec: EncoderSpec, photo: Photo, detail: int = 1, region: Box | None 
         parts = list((pool.map if tiles.prod() > 1 else map)(look, product(*map(range, tiles))))
     meanings, calibration, boxes, grids = map(np.concatenate, zip(*parts, strict=True))
     return {
-        # So few levels change a score by about 0.01, and keep a compressed pass under 200 KB.
+        # So few levels hardly change a score, and keep a compressed pass under 200 KB.
         "meanings": np.rint(meanings * (spec.rules.levels / np.abs(meanings).max(1, keepdims=True))).astype(np.int8),
         "calibration": calibration.astype(np.float16),
         "boxes": boxes.astype(np.float32),
