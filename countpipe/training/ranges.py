@@ -22,6 +22,7 @@ from countpipe.training.loop import outputs
 COVERAGE = 0.9
 TAILS = (0.12, 0.1, 0.09, 0.08, 0.07, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002)
 WIDENINGS = (1.0, 1.5, 2.0, 2.5, 3.0)
+FEWEST_CROWDS, USUAL_WIDENING, USUAL_TAIL = 20, 2.0, 0.05
 
 
 def _narrowest(options: Sequence[float], ranges: Sequence[Sequence[Count]], truths: Sequence[float]) -> float:
@@ -53,5 +54,9 @@ def calibrate_crowds(folder: Path, dataset: Dataset, embeddings: Path) -> None:
     results = [Count(row.predicted, row.estimate, row.low, row.high) for row in rows.itertuples()]
     ranges = [[widened(result, power) for power in WIDENINGS] for result in results]
     manifest = read_manifest(folder)
-    manifest.calibration["crowd_widening"] = _narrowest(WIDENINGS, ranges, rows["count"].tolist())
+    if len(rows) >= FEWEST_CROWDS:
+        widening = _narrowest(WIDENINGS, ranges, rows["count"].tolist())
+    else:  # Too few to judge by. A small tail has widened every range already, and twice would make them useless.
+        widening = USUAL_WIDENING if manifest.calibration["tail"] >= USUAL_TAIL else 1.0
+    manifest.calibration["crowd_widening"] = widening
     manifest.save(folder)

@@ -7,12 +7,16 @@ import pytest
 import torch
 
 import countpipe
+from countpipe.counting.bundle import read_manifest
+from countpipe.data.dataset import Dataset
+from countpipe.data.readers import read_labels
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
 from countpipe.files import file_digest
 from countpipe.models.mlp import CountMlp
 from countpipe.training import shipped
 from countpipe.training.loop import Schedule, fit
+from countpipe.training.ranges import calibrate_crowds
 from countpipe_tests.support.homes import metrics, run
 from countpipe_tests.support.pictures import discs, encoded, write_files
 
@@ -59,6 +63,16 @@ def test_bare_counts_teach_the_shipped_counter_a_new_meaning_and_it_still_says_n
     errors = {name: scores["all_counts"]["mae"] for name, scores in metrics(home, "game")["counters"].items()}
     assert errors["instance"] < errors["shipped"] / 2
     assert countpipe.load("models:/game-instance@champion").count(discs(["red"] * 4), "elephants").count == 0
+
+
+@pytest.mark.parametrize(("tail", "widening"), [(0.1, 2), (0.002, 1)])
+def test_with_few_crowds_to_judge_by_a_wide_range_is_not_widened_again(tmp_path, tail, widening):
+    write_coco(tmp_path / "coco", ShapeSettings(train_images=20, test_images=3))
+    manifest = read_manifest(model := shutil.copytree(countpipe.model_folder(None), tmp_path / "model"))
+    manifest.calibration |= {"tail": tail, "crowd_widening": 9}
+    manifest.save(model)
+    calibrate_crowds(model, Dataset.prepare(read_labels(tmp_path / "coco")), tmp_path / "store")
+    assert read_manifest(model).calibration["crowd_widening"] == widening
 
 
 @pytest.mark.slow
