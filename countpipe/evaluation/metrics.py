@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,8 @@ def summary(rows: pd.DataFrame, limit: int = PAPER_LIMIT) -> dict[str, Any]:
     """Everything that a report shows of one counter. ``total`` is the paper's: counts up to ``limit``."""
     low, high, present = rows[rows["count"] <= limit], rows[rows["count"] > limit], rows[rows["count"] > 0]
     bins = pd.cut(high["count"], [PAPER_LIMIT, *HIGH_BINS.values()], labels=list(HIGH_BINS))
-    return {
+    found = {
         "total": scores(low),
-        "intervals": intervals(low),
         "all_counts": scores(rows),
         "mrmse": mean_class_rmse(rows),
         "present": (relative_scores(present) | range_scores(present)) if len(present) else {"n": 0},
@@ -96,3 +96,9 @@ def summary(rows: pd.DataFrame, limit: int = PAPER_LIMIT) -> dict[str, Any]:
         },
         "confusion": confusion(rows),
     }
+    return found | {"intervals": intervals(rows if is_dense(found) else low)}
+
+
+def is_dense(summary: Mapping[str, Any]) -> bool:
+    """Whether most present pairs lie above the paper's range, so that the headline must be over every count."""
+    return sum(part["n"] for part in summary["high_counts"].values()) > summary["present"]["n"] / 2

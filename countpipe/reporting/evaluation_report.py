@@ -11,7 +11,7 @@ import pandas as pd
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.splits import TEST
-from countpipe.evaluation.metrics import summary
+from countpipe.evaluation.metrics import is_dense, summary
 from countpipe.evaluation.promotion import Contest
 from countpipe.reporting import figures, tables
 from countpipe.reporting.figures import data_uri
@@ -22,6 +22,7 @@ PROTOCOL = (
     "As in the paper: every present pair with a count up to 9, and each photo's absent pairs weighted to one. "
     "MMAE is |error| / (truth + 1). mRMSE asks every object of every photo, so it also punishes false alarms."
 )
+DENSE_PROTOCOL = "Most counts are above 9, so these scores take in every pair. MMAE is |error| / (truth + 1)."
 
 
 @dataclass
@@ -60,8 +61,9 @@ def write_evaluation_report(
     summaries = trained | {label: summary(rows) for label, rows in others.items()}
     contests = {kind: model.contest for kind, model in models.items()}
     gif = counting_gif(dataset)
+    protocol = DENSE_PROTOCOL if is_dense(next(iter(summaries.values()))) else PROTOCOL
     sections = [
-        Section("Scores", PROTOCOL, tables.headline(summaries)),
+        Section("Scores", protocol, tables.headline(summaries)),
         Section(
             "Challenger and champion",
             "Both are scored on the same validation rows, over all counts.",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from countpipe.evaluation.metrics import HIGH_BINS, SCORES
+from countpipe.evaluation.metrics import HIGH_BINS, SCORES, is_dense
 
 Summaries = Mapping[str, Mapping[str, Any]]
 TITLES = {"accuracy": "Accuracy", "mmae": "MMAE", "mae": "MAE", "rmse": "RMSE"}
@@ -40,8 +40,7 @@ def _escaped(text: str) -> str:
 
 def headline(summaries: Summaries, with_mrmse: bool = True) -> Table:
     """The paper's totals, or the scores over every count where most pairs lie above the paper's range."""
-    first = next(iter(summaries.values()))
-    if sum(scores["n"] for scores in first["high_counts"].values()) > first["present"]["n"] / 2:
+    if is_dense(next(iter(summaries.values()))):
         rows = [
             [
                 name,

@@ -56,3 +56,10 @@ def test_a_range_holds_its_count_and_its_share_of_the_chances(weights):
     result = from_distribution(chances, tail=0.05)
     assert 0 <= result.low <= result.count <= result.high < len(chances)
     assert chances[result.low : result.high + 1].sum() >= 0.9 - 1e-9
+
+
+def test_a_dense_datasets_intervals_are_of_the_pairs_in_its_headline():
+    truths = [8, *range(20, 50)]
+    rows = pd.DataFrame({"image": truths, "object": "nut", "count": truths, "weight": 1.0, "low": 0, "high": 99})
+    found = summary(rows.assign(predicted=8))
+    assert found["total"]["mae"] == 0 < found["intervals"]["mae"][0] < found["all_counts"]["mae"]
