@@ -31,6 +31,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     """What turns its outputs into answers, chosen on validation rows."""
     reference: dict[str, list[float]] = {}
     """What it makes of a test picture, for checking it at another precision."""
+    held_out: dict[str, dict[str, int]] = {}
+    """By a photo's content hash and then by object: what cross-validation counted while that photo was held out."""
 
     def save(self, folder: Path) -> None:
         write_text(folder / MANIFEST, msgspec.json.encode(self).decode() + "\n")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from countpipe.counting.bundle import GRAPH, Manifest
-from countpipe.counting.result import FIELDS, Count
-from countpipe.counting.views import View, checked_region
+from countpipe.counting.query import Examples, Query
+from countpipe.counting.regions import Region, is_polygon, window_for
+from countpipe.counting.result import FIELDS, PLACE_FIELDS, REVIEW_FIELDS, Count, within
+from countpipe.counting.views import View
 from countpipe.data.names import canonical
 from countpipe.data.photos import Box, Photo, PhotoSource, find_photos
 from countpipe.encoders.runtime import open_session
@@ -22,6 +25,13 @@ from countpipe.progress import in_threads, progress
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Objects = str | Iterable[str] | None
+GivenExamples = Examples | Iterable[Box] | None
+
+UNNAMED = "object"
+"""The label of what is counted by example with no name."""
+KEPT_VIEWS = 8
 
 
 class Row(NamedTuple):
@@ -34,9 +44,8 @@ class Row(NamedTuple):
     error: str | None = None
 
     def fields(self) -> dict[str, Any]:
-        answer = (
-            {"error": self.error} if self.result is None else {key: getattr(self.result, key) for key in FIELDS[2:]}
-        )
+        keys = (*FIELDS[2:], *PLACE_FIELDS, *REVIEW_FIELDS)
+        answer = {"error": self.error} if self.result is None else {key: getattr(self.result, key) for key in keys}
         return {"image": self.image, "object": self.object, **answer}
 
 
@@ -45,9 +54,12 @@ class Counter:
 
     spec: EncoderSpec | None = None
     vector_of: Callable[[str], np.ndarray]
+    fast = False
+    only_object: str | None = None
+    """What a model of one object counts when no object is named."""
 
-    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
-        """One result for each canonical name."""
+    def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
+        """One result for each query, for the whole view. Names are canonical."""
         raise NotImplementedError
 
     def understand(self, name: str) -> str:
@@ -55,47 +67,134 @@ class Counter:
         self.vector_of(phrase := canonical(name))
         return phrase
 
-    def count(self, photo: PhotoSource, object: str, region: Box | None = None) -> Count:
-        """Count one kind of object in a path, bytes, a PIL image or an RGB array."""
-        return self.count_objects(photo, [object], region)[object]
+    def queries(
+        self, objects: Objects = None, region: Region | None = None, examples: Examples | None = None
+    ) -> dict[str, Query]:
+        """What a user asked, checked, under the label that each answer will have."""
+        names = list(dict.fromkeys([objects] if isinstance(objects, str) else () if objects is None else objects))
+        if examples is not None:
+            if len(names) > 1:
+                raise InputError("examples show one kind of object, so give them one name at most")
+            return {name: Query(name, examples, region) for name in names or [UNNAMED]}
+        if not names and self.only_object:
+            names = [self.only_object]
+        if not names:
+            raise InputError("name at least one object to count, or box some examples")
+        return {name: Query(self.understand(name), None, region) for name in names}
 
-    def count_objects(self, photo: PhotoSource, objects: Iterable[str], region: Box | None = None) -> dict[str, Count]:
+    def look(self, photo: Photo | PhotoSource) -> Look:
+        """A photo that keeps what has been encoded of it, to be asked one question after another."""
+        return Look(self, photo if isinstance(photo, Photo) else Photo(photo))
+
+    def count(
+        self,
+        photo: PhotoSource,
+        object: str | None = None,
+        region: Region | None = None,
+        *,
+        examples: GivenExamples = None,
+    ) -> Count:
+        """Count one kind of object in a path, bytes, a PIL image or an RGB array."""
+        return self.look(photo).count(object, region, examples=examples)
+
+    def count_objects(self, photo: PhotoSource, objects: Objects, region: Region | None = None) -> dict[str, Count]:
         """Count several kinds of object with one look at the photo."""
-        names = {name: self.understand(name) for name in _several(objects)}
-        return dict(zip(names, self.answer(View(Photo(photo), region), list(names.values())), strict=True))
+        return self.look(photo).count_objects(objects, region)
 
     def count_batch(
-        self, photos: PhotoSource | Iterable[PhotoSource], objects: Iterable[str], region: Box | None = None
+        self,
+        photos: PhotoSource | Iterable[PhotoSource],
+        objects: Objects = None,
+        region: Region | None = None,
+        *,
+        examples: GivenExamples = None,
     ) -> pd.DataFrame:
         """A row for each photo and object. Folders are searched; an unreadable photo has an ``error`` and no count."""
         import pandas as pd
 
-        rows = [row.fields() | {"boxes": row.result and row.result.boxes} for row in self.rows(photos, objects, region)]
-        types = dict.fromkeys(("count", "low", "high"), "Int64") | {"estimate": "float64", "error": "str"}
-        return pd.DataFrame(rows, columns=[*FIELDS, "boxes", "error"]).astype(types)
+        rows = [
+            dict.fromkeys(PLACE_FIELDS) | row.fields() | {"scores": row.result and row.result.scores}
+            for row in self.rows(photos, objects, region, examples=examples)
+        ]
+        types = dict.fromkeys(("count", "low", "high"), "Int64") | dict.fromkeys(("error", "reason"), "str")
+        columns = [*FIELDS, "boxes", "error", "points", "scores", *REVIEW_FIELDS]
+        return pd.DataFrame(rows, columns=columns).astype(types | {"estimate": "float64", "needs_review": "boolean"})
 
     def rows(
-        self, photos: PhotoSource | Iterable[PhotoSource], objects: Iterable[str], region: Box | None = None
+        self,
+        photos: PhotoSource | Iterable[PhotoSource],
+        objects: Objects = None,
+        region: Region | None = None,
+        *,
+        examples: GivenExamples = None,
     ) -> Iterator[Row]:
-        """The rows of ``count_batch`` as they are ready, in order, with a photo on each core."""
-        names, sources = list(dict.fromkeys(_several(objects))), _labelled_sources(photos)
-        region = None if region is None else checked_region(region)
-        for name in names:
-            self.understand(name)
+        """The rows of ``count_batch`` as they are ready, in order, with a photo on each core.
+
+        Examples that are only boxes are in the first photo.
+        """
+        sources = _labelled_sources(photos)
+        if examples is not None and not isinstance(examples, Examples):
+            if not sources:
+                return
+            examples = Examples(sources[0][1], examples)
+        queries = self.queries(objects, region, examples)
 
         def count_one(source: tuple[str, PhotoSource]) -> list[Row]:
             image, photo = source
             try:
                 if isinstance(photo, Path) and photo.is_dir():
                     raise InputError(f"there are no photos in {photo}")
-                return [
-                    Row(photo, image, name, result) for name, result in self.count_objects(photo, names, region).items()
-                ]
+                return [Row(photo, image, label, result) for label, result in self.look(photo).ask(queries).items()]
             except InputError as error:
-                return [Row(photo, image, name, None, str(error)) for name in names]
+                return [Row(photo, image, label, None, str(error)) for label in queries]
 
         for rows in progress("Counting", len(sources), iterable=in_threads(count_one, sources), unit="photo"):
             yield from rows
+
+
+class Look:
+    """One photo before one counter. Another question about it encodes nothing that has been encoded already."""
+
+    def __init__(self, counter: Counter, photo: Photo) -> None:
+        self.counter, self.photo = counter, photo
+        self._view = lru_cache(KEPT_VIEWS)(partial(View, photo))
+
+    def count(
+        self, object: str | None = None, region: Region | None = None, *, examples: GivenExamples = None
+    ) -> Count:
+        if examples is not None and not isinstance(examples, Examples):
+            examples = Examples(self.photo, examples)
+        [result] = self.ask(self.counter.queries(object, region, examples)).values()
+        return result
+
+    def count_objects(self, objects: Objects, region: Region | None = None) -> dict[str, Count]:
+        return self.ask(self.counter.queries(objects, region))
+
+    def ask(self, queries: Mapping[str, Query]) -> dict[str, Count]:
+        """Answer what ``Counter.queries`` made. Those of one region go to their counter together."""
+        groups: dict[tuple[Counter, Box], list[str]] = {}
+        for label, query in queries.items():
+            groups.setdefault((self._counter_for(query), window_for(query.region, self.photo)), []).append(label)
+        results: dict[str, Count] = {}
+        for (counter, window), labels in groups.items():
+            answers = counter.answer(self._view(window), [queries[label] for label in labels])
+            results |= zip(labels, answers, strict=True)
+        return {label: _in_region(results[label], query.region) for label, query in queries.items()}
+
+    def _counter_for(self, query: Query) -> Counter:
+        if query.examples is None:
+            return self.counter
+        from countpipe.counting.point_counter import example_counter
+
+        return example_counter(self.counter.fast)
+
+
+def _in_region(result: Count, region: Region | None) -> Count:
+    if region is None or not is_polygon(region):
+        return result
+    if len(result.points) != result.count:
+        raise InputError("this model does not say where things are, so its region must be a box and not a polygon")
+    return within(result, region)
 
 
 class TrainedCounter(Counter):
@@ -103,6 +202,7 @@ class TrainedCounter(Counter):
 
     def __init__(self, folder: Path, manifest: Manifest, spec: EncoderSpec | None) -> None:
         self.manifest, self.spec = manifest, spec
+        self.only_object = manifest.objects[0] if len(manifest.objects) == 1 else None
         self._session = open_session(folder / GRAPH)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         if spec:
@@ -110,12 +210,6 @@ class TrainedCounter(Counter):
 
     def run(self, batch: dict[str, np.ndarray]) -> list[np.ndarray]:
         return self._session.run(None, {name: batch[name] for name in self._inputs})
-
-
-def _several(objects: Iterable[str]) -> list[str]:
-    if names := [objects] if isinstance(objects, str) else list(objects):
-        return names
-    raise InputError("name at least one object to count")
 
 
 def _labelled_sources(photos: Any) -> list[tuple[str, PhotoSource]]:

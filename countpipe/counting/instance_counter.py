@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,8 @@ from countpipe.counting.bundle import Manifest, read_weights
 from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary
 from countpipe.counting.colours import colour_chances, thinned
 from countpipe.counting.counter import TrainedCounter
-from countpipe.counting.result import Count, from_distribution, widened
+from countpipe.counting.query import Query, names_of
+from countpipe.counting.result import Count, from_distribution, located, widened
 from countpipe.counting.tiling import CROWDED, next_detail
 from countpipe.counting.views import View
 from countpipe.data.names import COLOURS, split_colour
@@ -38,6 +38,8 @@ class Verdict(NamedTuple):
     patches: Patches
     rows: np.ndarray
     """The candidates among the patches, likeliest first."""
+    scores: np.ndarray
+    """The chance that each candidate is one of them, if there are any."""
 
 
 def count_chances(presence: float, log_chances: np.ndarray) -> np.ndarray:
@@ -76,7 +78,8 @@ class InstanceCounter(TrainedCounter):
         self.vector_of = self.vocabulary.vector
         self._question = lru_cache(maxsize=4096)(self.vocabulary.question)
 
-    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
+    def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
+        names = names_of(queries)
         asked = [(None, name) if name in self.vocabulary.rows else split_colour(name) for name in names]
         nouns = list(dict.fromkeys(noun for _, noun in asked))
         verdicts = dict(zip(nouns, self.verdicts(view, list(map(self._question, nouns))), strict=True))
@@ -88,17 +91,19 @@ class InstanceCounter(TrainedCounter):
         chances, boxes = verdict.chances, verdict.patches.features["boxes"][verdict.rows]
         if chances[0] < 0.5 and len(boxes) >= MOST and verdict.expected > MOST / 2:
             raise InputError(f"there are more than the limit of {MOST // 2} of {noun}: count a region at a time")
+        scores = verdict.scores * (1 - chances[0])
         if colour:
-            scores = verdict.patches.scores(
+            colour_scores = verdict.patches.scores(
                 np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS]), verdict.rows
             )
             picture = view.photo.resized((COLOUR_SIDE, COLOUR_SIDE), view.region)
-            kept = colour_chances(picture, boxes, scores)[:, COLOURS.index(colour)]
-            boxes, chances = boxes[np.argsort(-kept * (1 - chances.cumsum()[:-1]))], thinned(chances, kept)
+            kept = colour_chances(picture, boxes, colour_scores)[:, COLOURS.index(colour)]
+            order = np.argsort(-kept * scores)
+            boxes, scores, chances = boxes[order], (kept * scores)[order], thinned(chances, kept)
         result = from_distribution(chances, self.manifest.calibration["tail"])
         if result.count >= CROWDED:
             result = widened(result, self.manifest.calibration.get("crowd_widening", 1))
-        return replace(result, boxes=view.in_pixels(boxes[: result.count]))
+        return located(result, view.in_pixels(boxes), scores)
 
     def verdicts(self, view: View, questions: Sequence[Question]) -> list[Verdict | None]:
         """Each name is looked at as closely as its own count calls for. None means that it is surely absent."""
@@ -106,13 +111,18 @@ class InstanceCounter(TrainedCounter):
         waiting = {1: dict(enumerate(questions))}
         while waiting:
             asked = waiting.pop(detail := min(waiting))
-            patches = Patches(view.features(self.spec, detail), view.size, self.spec, self.vocabulary)
+            patches = self._patches(view, detail)
             for index, verdict in self._look(patches, asked):
                 verdicts[index] = _reconciled(verdicts[index], verdict) if index in verdicts else verdict
                 closer = next_detail(verdict.expected, detail, view.size, self.spec)
                 if closer > detail and _is_worth_a_closer_look(verdict):
                     waiting.setdefault(closer, {})[index] = asked[index]
         return [verdicts.get(index) for index in range(len(questions))]
+
+    def _patches(self, view: View, detail: int) -> Patches:
+        return view.kept(
+            (self, detail), lambda: Patches(view.features(self.spec, detail), view.size, self.spec, self.vocabulary)
+        )
 
     def _look(self, patches: Patches, asked: Mapping[int, Question]) -> Iterator[tuple[int, Verdict]]:
         indices = [
@@ -128,7 +138,9 @@ class InstanceCounter(TrainedCounter):
                 chances = count_chances(
                     self._presence(presence, expected, patches, asked[index]), log_chances[: len(rows)]
                 )
-                yield index, Verdict(chances, float(expected), patches, rows[np.argsort(-logits[: len(rows)])])
+                order = np.argsort(-logits[: len(rows)])
+                scores = 1 / (1 + np.exp(-logits[order].clip(-30, 30)))
+                yield index, Verdict(chances, float(expected), patches, rows[order], scores)
 
     def _presence(self, from_head: float, expected: float, patches: Patches, question: Question) -> float:
         leaning = self.manifest.calibration["leaning"]

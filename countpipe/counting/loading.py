@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from countpipe.counting.bundle import read_manifest
 from countpipe.counting.counter import TrainedCounter
+from countpipe.counting.query import Query
 from countpipe.counting.views import View
 from countpipe.data.photos import Photo
 from countpipe.encoders.spec import FAST_PATCHES
@@ -29,6 +30,7 @@ def load_counter(folder: os.PathLike[str], fast: bool = False) -> TrainedCounter
     counter = counter_class(folder, manifest, spec)
     if spec != manifest.encoder:
         _check_precision(counter)
+    counter.fast = fast
     if fast and manifest.kind == "instance":
         counter.spec = replace(counter.spec, patches=min(FAST_PATCHES, counter.spec.patches))
     return counter
@@ -45,7 +47,7 @@ def reference_outputs(counter: TrainedCounter) -> dict[str, list[float]]:
     vector = features["vector"] if "vector" in features else unit(features["meanings"]).mean(0)
     return {
         "features": unit(vector).astype(float).round(3).tolist(),
-        "estimates": [result.estimate for result in counter.answer(view, ["circle", "elephant"])],
+        "estimates": [result.estimate for result in counter.answer(view, [Query("circle"), Query("elephant")])],
     }
 
 

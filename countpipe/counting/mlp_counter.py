@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from countpipe.counting.counter import TrainedCounter
+from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count
 from countpipe.counting.views import View
 
@@ -20,7 +21,8 @@ def whole(estimates: np.ndarray) -> np.ndarray:
 
 
 class MlpCounter(TrainedCounter):
-    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
+    def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
+        names = names_of(queries)
         assert self.spec
         photo = np.tile(view.features(self.spec)["vector"].astype(np.float32), (len(names), 1))
         estimates = self.run({"photo": photo, "text": np.stack([self.vector_of(name) for name in names])})[0].clip(0)

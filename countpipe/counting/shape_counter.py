@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from countpipe.counting.batches import Example, batched
 from countpipe.counting.counter import TrainedCounter
+from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count, from_distribution
 from countpipe.counting.views import View
 from countpipe.data.names import canonical
@@ -70,7 +71,8 @@ class ShapeCounter(TrainedCounter):
             raise InputError(f"this model does not know the word {unknown[0]!r}; it knows {', '.join(words)}")
         return canonical(name)
 
-    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
+    def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
+        names = names_of(queries)
         settings, most = self.manifest.calibration, self.manifest.config["answers"] - 1
         inputs = picture_inputs(view, settings["picture_size"], settings["crop_size"])
         if view.given_boxes is None and len(inputs["real"]) > most:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import math
+import threading
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from countpipe.counting.regions import checked_region, window_for
 from countpipe.data.photos import Box, Photo
 from countpipe.encoders.images import Features, encode
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.store import Store, Wanted
-from countpipe.errors import InputError
+
+__all__ = ["StoredView", "View", "checked_region"]
+
+Value = TypeVar("Value")
 
 
 class View:
@@ -21,14 +26,23 @@ class View:
 
     def __init__(self, photo: Photo, region: Box | None = None) -> None:
         self.photo = photo
-        self.region: Box = (0, 0, *photo.size) if region is None else _inside(region, photo)
+        self.region: Box = window_for(region, photo)
+        self._kept: dict[Hashable, Any] = {}
+        self._making = threading.RLock()
 
     @property
     def size(self) -> tuple[float, float]:
         return self.region[2] - self.region[0], self.region[3] - self.region[1]
 
+    def kept(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """What ``make`` returned the first time that this view was asked for ``key``."""
+        with self._making:
+            if key not in self._kept:
+                self._kept[key] = make()
+            return self._kept[key]
+
     def features(self, spec: EncoderSpec, detail: int = 1) -> Features:
-        return encode(spec, self.photo, detail, self.region)
+        return self.kept((spec, detail), lambda: encode(spec, self.photo, detail, self.region))
 
     def in_pixels(self, shares: np.ndarray) -> list[Box]:
         corners = shares.astype(float) * np.tile(self.size, 2) + np.tile(self.region[:2], 2)
@@ -41,6 +55,7 @@ class StoredView(View):
     def __init__(self, row: Any, store: Store | None, given_boxes: tuple[np.ndarray, np.ndarray] | None = None) -> None:
         self.row, self.store, self.given_boxes = row, store, given_boxes
         self.region = (0, 0, row.width, row.height)
+        self._kept, self._making = {}, threading.RLock()
 
     @cached_property
     def photo(self) -> Photo:  # type: ignore[override]
@@ -49,22 +64,3 @@ class StoredView(View):
     def features(self, spec: EncoderSpec, detail: int = 1) -> Features:
         assert self.store is not None and self.store.spec == spec
         return self.store.features(Wanted(self.row.path, self.row.content, detail))
-
-
-def checked_region(region: Any) -> Box:
-    try:
-        left, top, right, bottom = (
-            float(value) for value in (region.split(",") if isinstance(region, str) else region)
-        )
-    except (TypeError, ValueError):
-        raise InputError(f"a region is four numbers in pixels, left,top,right,bottom, not {region!r}") from None
-    if not (math.isfinite(left + top + right + bottom) and right - left >= 2 and bottom - top >= 2):
-        raise InputError(f"the region {region!r} is empty: it is left,top,right,bottom, in pixels")
-    return left, top, right, bottom
-
-
-def _inside(region: Box, photo: Photo) -> Box:
-    left, top, right, bottom = np.clip(checked_region(region), 0, photo.size * 2).tolist()
-    if right - left < 1 or bottom - top < 1:
-        raise InputError(f"the region lies outside {photo.name}, which is {photo.size[0]} by {photo.size[1]} pixels")
-    return left, top, right, bottom

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from countpipe.counting.counter import Counter
+from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count, from_distribution
 from countpipe.counting.views import View
 from countpipe.data.dataset import Dataset
@@ -29,7 +30,8 @@ class ZeroShotClip(Counter):
         encoder = text_encoder(spec)
         self.vector_of = cache(lambda name: encoder.embed([f"A photo of {counted(count, name)}" for count in counts]))
 
-    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
+    def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
+        names = names_of(queries)
         photo, results = view.features(self.spec)["vector"].astype(np.float32), []
         for name in names:
             likeness = self.vector_of(name) @ photo
@@ -51,5 +53,5 @@ class Constant(Counter):
     def understand(self, name: str) -> str:
         return canonical(name)
 
-    def answer(self, view: View, names: Sequence[str]) -> list[Count]:
-        return [self.result] * len(names)
+    def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
+        return [self.result] * len(queries)

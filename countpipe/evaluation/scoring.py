@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from countpipe.counting.counter import Counter
+from countpipe.counting.query import Query
 from countpipe.counting.views import StoredView
 from countpipe.data.dataset import Dataset
 from countpipe.encoders.store import Store, Wanted
@@ -29,7 +30,7 @@ def predictions(counter: Counter, dataset: Dataset, pairs: pd.DataFrame, embeddi
 
     def answer(photo: Any) -> list[tuple]:
         view = StoredView(photo, store, dataset.given_boxes(photo.image))
-        results = counter.answer(view, names[rows_of[photo.image]].tolist())
+        results = counter.answer(view, [Query(name) for name in names[rows_of[photo.image]]])
         return [(result.count, result.estimate, result.low, result.high) for result in results]
 
     answers = np.zeros((len(pairs), len(ANSWER_COLUMNS)))
