@@ -12,6 +12,8 @@ from countpipe.data.splits import TEST, TRAIN, UNUSED
 from countpipe.encoders.store import Store
 from countpipe.evaluation.promotion import ignores_object
 from countpipe.home import Home
+from countpipe.kinds import KINDS, photo_kinds
+from countpipe.kinds.description import Embeddings, PhotoKind
 from countpipe.pipeline.assets.countbench import countbench_workspace
 from countpipe.pipeline.assets.embeddings import needed_views
 from countpipe.pipeline.assets.lab import shapes_data, trial_model
@@ -62,8 +64,10 @@ def fits_its_schema(settings: Settings, workspace: Workspace) -> Iterable[object
 
 @check("instances", blocking=False)
 def boxes_have_area(settings: Settings, workspace: Workspace) -> Iterable[object]:
-    """A box with no area inside its photo still counts, but cannot teach where the object is."""
-    return workspace.read("instances").query("x1 <= x0 or y1 <= y0")["image"].unique()
+    """A box with no area inside its photo still counts, but cannot teach where it is. Point labels pass."""
+    labelled = workspace.read("labelled_instances")
+    is_point = (labelled["x0"] == labelled["x1"]) & (labelled["y0"] == labelled["y1"])
+    return workspace.read("instances")[~is_point].query("x1 <= x0 or y1 <= y0")["image"].unique()
 
 
 @check("balanced_pairs")
@@ -73,16 +77,18 @@ def only_train_photos(settings: Settings, workspace: Workspace) -> Iterable[obje
     return sorted(set(workspace.read("balanced_pairs")["image"]) - set(train))
 
 
-def _model_checks(kind: str, embeddings: str, trained: str) -> None:
-    @check(embeddings)
+def _embedding_checks(kind: PhotoKind, embeddings: Embeddings) -> None:
+    @check(embeddings.asset)
     def every_photo_is_stored(settings: Settings, workspace: Workspace) -> Iterable[object]:
         """Each photo has features under this encoder's spec."""
         if kind not in settings.photo_kinds:
             return []
         store = Store(Home().embeddings, settings.encoder(kind))
-        return [view.path for view in needed_views(kind, workspace.dataset(), store) if view.key not in store]
+        return [view.path for view in needed_views(embeddings, workspace.dataset(), store) if view.key not in store]
 
-    @check(trained, blocking=False)
+
+def _model_checks(kind: PhotoKind) -> None:
+    @check(kind.asset, blocking=False)
     def heeds_the_object(settings: Settings, workspace: Workspace) -> Iterable[object]:
         """The count changes with the object's name. A model that fails this is registered but never promoted."""
         if kind not in settings.photo_kinds:
@@ -91,8 +97,10 @@ def _model_checks(kind: str, embeddings: str, trained: str) -> None:
         return [model.registered_name] * ignores_object(load_counter(model.folder), model.dataset, Home().embeddings)
 
 
-_model_checks("mlp", "clip_embeddings", "trained_mlp")
-_model_checks("instance", "patch_embeddings", "trained_counter")
+for _kind in photo_kinds():
+    if _kind.embeddings:
+        _embedding_checks(_kind, _kind.embeddings)
+    _model_checks(_kind)
 
 
 def _counters(report: Path) -> dict:
@@ -104,7 +112,7 @@ def beats_a_constant(settings: Settings, workspace: Workspace) -> Iterable[objec
     """Each trained model has a lower MMAE than always giving one answer."""
     errors = {label: scores["all_counts"]["mmae"] for label, scores in _counters(workspace.folder / "report").items()}
     constant = next(error for label, error in errors.items() if label.startswith("always"))
-    return [kind for kind in settings.photo_kinds if errors[kind] >= constant]
+    return [kind.name for kind in settings.photo_kinds if errors[kind.name] >= constant]
 
 
 @check("champion", blocking=False)
@@ -134,7 +142,7 @@ def no_number_in_an_object(settings: Settings, workspace: Workspace) -> Iterable
 def beats_chance(settings: Settings, workspace: Workspace) -> Iterable[object]:
     """Each trained model is right on more than one photo in nine. The paper's MLP is not."""
     counters = _counters(workspace.folder / "countbench_report")
-    return [kind for kind in settings.photo_kinds if counters[kind]["total"]["accuracy"] <= 1 / 9]
+    return [name for name, scores in counters.items() if name in KINDS and scores["total"]["accuracy"] <= 1 / 9]
 
 
 @check("shapes_dataset")

@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from countpipe.errors import CountpipeError, listed
 from countpipe.home import Home
+from countpipe.kinds import photo_kinds
 from countpipe.pipeline.assets.training import starting_point
 from countpipe.pipeline.catalogue import build_definitions
 from countpipe.pipeline.experiments import trials
@@ -19,7 +20,6 @@ from countpipe.reporting import tables
 from countpipe.reporting.page import METRICS
 from countpipe.reporting.shapes_report import results_table
 
-_ASSETS_OF = {"mlp": ("clip_embeddings", "trained_mlp"), "instance": ("patch_embeddings", "trained_counter")}
 _REPORTS = ("eval_reports", "countbench_report", "shapes_report")
 
 
@@ -36,9 +36,9 @@ def _selection(settings: Settings, countbench: bool) -> dg.AssetSelection:
     is_experiment = settings.lab.experiment != "none"
     kinds = [] if is_experiment else settings.photo_kinds
     if not kinds and (countbench or settings.start_from):
-        raise CountpipeError("--countbench and --start-from need the model mlp or instance")
+        raise CountpipeError("--countbench and --start-from need a model for photos")
     for kind in kinds:
-        settings.encoder(kind)
+        settings.of_kind(kind).encoder_spec()
         starting_point(settings, kind)
     groups = {
         "counting": kinds,
@@ -47,7 +47,7 @@ def _selection(settings: Settings, countbench: bool) -> dg.AssetSelection:
     }
     if not any(groups.values()):
         raise CountpipeError("name at least one model to train")
-    unasked = [asset for kind, assets in _ASSETS_OF.items() if kind not in kinds for asset in assets]
+    unasked = [asset for kind in photo_kinds() if kind not in kinds for asset in kind.assets]
     return dg.AssetSelection.groups(*filter(groups.get, groups)) - dg.AssetSelection.assets(*unasked)
 
 

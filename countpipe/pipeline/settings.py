@@ -18,10 +18,11 @@ from countpipe.data.countbench.records import QUESTIONS_URL, RECORDS_URL
 from countpipe.data.readers import DEFAULT_ENCODING, dataset_root
 from countpipe.data.shapes import ShapeSettings
 from countpipe.data.splits import VALIDATION_SHARE
-from countpipe.encoders.spec import CLIP_B32, DEFAULT_PATCHES, OWL_VIT, EncoderSpec
+from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError, listed
 from countpipe.home import Home
-from countpipe.models import PHOTO_KINDS, checked_kind
+from countpipe.kinds import KINDS, kind_named, photo_kinds
+from countpipe.kinds.description import KindSettings, PhotoKind
 from countpipe.pipeline.instance import exclusive_run
 
 SHAPES, COCO = "shapes", "coco"
@@ -32,16 +33,17 @@ class Group(dg.Config):
     model_config = ConfigDict(extra="forbid")
 
 
-def _shapes_group(name: str, defaults: ShapeSettings) -> Any:
-    types = get_type_hints(ShapeSettings)
-    declared: dict[str, Any] = {one.name: (types[one.name], getattr(defaults, one.name)) for one in fields(defaults)}
+def _group(name: str, defaults: Any) -> Any:
+    """A group with the fields of a dataclass, at this instance's values."""
+    types = get_type_hints(type(defaults))
+    declared: dict[str, Any] = {
+        one.name: (types[one.name], Field(getattr(defaults, one.name), **one.metadata)) for one in fields(defaults)
+    }
     return create_model(name, __base__=Group, **declared)
 
 
-QuickShapes = _shapes_group(
-    "QuickShapes", ShapeSettings(train_images=320, test_images=60, image_size=128, min_shape_size=24)
-)
-LabShapes = _shapes_group("LabShapes", ShapeSettings())
+QuickShapes = _group("QuickShapes", ShapeSettings(train_images=320, test_images=60, image_size=128, min_shape_size=24))
+LabShapes = _group("LabShapes", ShapeSettings())
 
 
 class Coco(Group):
@@ -52,25 +54,6 @@ class Coco(Group):
 class Balance(Group):
     absent_per_photo: int = Field(ABSENT_PER_PHOTO, ge=0, description="Seeded absent pairs added for each photo.")
     ratio: float = Field(BALANCE_RATIO, ge=1, description="The most that one count may outnumber another.")
-
-
-class Mlp(Group):
-    encoder: str = Field(CLIP_B32, description="An open_clip architecture and its weights.")
-    loss: Literal["mmae", "mae", "mse"] = "mmae"
-    width: int = Field(512, ge=8)
-    dropout: float = Field(0.2, ge=0, lt=1)
-    epochs: int = Field(25, ge=1)
-    learning_rate: float = Field(2e-3, gt=0)
-    weight_decay: float = Field(0.05, ge=0)
-    patience: int = Field(10, ge=1, description="Epochs without a better validation score before stopping.")
-
-
-class Instance(Group):
-    patches: int = Field(DEFAULT_PATCHES, ge=16, le=DEFAULT_PATCHES, description="The most patches in one pass.")
-    epochs: int = Field(8, ge=1)
-    learning_rate: float | None = Field(None, gt=0, description="By default 0.003, or 0.001 with start_from.")
-    weight_decay: float = Field(0.05, ge=0)
-    patience: int = Field(5, ge=1)
 
 
 class CountBench(Group):
@@ -101,12 +84,18 @@ class Lab(Group):
     learning_rate: float = Field(4e-3, gt=0)
 
 
-class Settings(dg.ConfigurableResource):
+def _with_kind_groups() -> Any:
+    groups = {kind.name: _group(kind.settings.__name__, kind.settings()) for kind in photo_kinds()}
+    declared: dict[str, Any] = {name: (group, group()) for name, group in groups.items()}
+    return create_model("KindGroups", __base__=dg.ConfigurableResource, **declared)
+
+
+class Settings(_with_kind_groups()):  # type: ignore[misc]
     """What to train on, and how."""
 
     dataset: str = Field(SHAPES, description="shapes, coco or a path. COUNTPIPE_DATASET sets the default.")
     name: str | None = Field(None, description="By default, the dataset's folder's.")
-    models: list[str] = Field(list(PHOTO_KINDS), description="mlp, instance, easy-vqa or box-count.")
+    models: list[str] = Field(["mlp", "instance"], description=f"Any of {', '.join(KINDS)}.")
     start_from: str | None = Field(None, description="shipped, a model's folder, or models:/NAME@champion.")
     encoding: str = Field(DEFAULT_ENCODING, description="Of CSV and YOLO label files.")
     validation_share: float = Field(VALIDATION_SHARE, gt=0, le=0.5)
@@ -115,8 +104,6 @@ class Settings(dg.ConfigurableResource):
     shapes: QuickShapes = QuickShapes()  # type: ignore[valid-type]
     coco: Coco = Coco()
     balance: Balance = Balance()
-    mlp: Mlp = Mlp()
-    instance: Instance = Instance()
     countbench: CountBench = CountBench()
     openai: OpenAI = OpenAI()
     lab: Lab = Lab()
@@ -159,17 +146,20 @@ class Settings(dg.ConfigurableResource):
         return self.name
 
     @property
-    def photo_kinds(self) -> list[str]:
-        return [kind for kind in PHOTO_KINDS if kind in map(checked_kind, self.models)]
+    def photo_kinds(self) -> list[PhotoKind]:
+        return [kind for kind in photo_kinds() if kind in map(kind_named, self.models)]
 
     @property
     def shape_kinds(self) -> list[str]:
-        return [kind for kind in dict.fromkeys(map(checked_kind, self.models)) if kind not in PHOTO_KINDS]
+        return [name for name in dict.fromkeys(self.models) if not isinstance(kind_named(name), PhotoKind)]
 
-    def encoder(self, kind: str) -> EncoderSpec:
-        if kind == "mlp" and self.mlp.encoder == OWL_VIT:
-            raise CountpipeError(f"mlp.encoder must be one of open_clip's, such as {CLIP_B32}")
-        return EncoderSpec(self.mlp.encoder) if kind == "mlp" else EncoderSpec(OWL_VIT, patches=self.instance.patches)
+    def of_kind(self, kind: PhotoKind) -> KindSettings:
+        return kind.settings(**getattr(self, kind.name).model_dump())
+
+    def encoder(self, kind: PhotoKind) -> EncoderSpec:
+        spec = self.of_kind(kind).encoder_spec()
+        assert spec, f"the kind {kind.name} names no encoder"
+        return spec
 
 
 def read_settings_file(file: Path) -> dict:

@@ -20,6 +20,8 @@ from countpipe.data.names import canonical
 from countpipe.data.splits import TRAIN, VALIDATION
 from countpipe.encoders.store import Store
 from countpipe.files import PARTIAL
+from countpipe.kinds.description import TrainingTask
+from countpipe.kinds.instance import INSTANCE, InstanceSettings
 from countpipe.models.instance import InstanceHead
 from countpipe.models.rivals import FAMILIAR, RIVALS
 from countpipe.training.batch_files import fit_on_files, read_batch, write_batches
@@ -51,6 +53,13 @@ def _new_head(names: Sequence[str], store: Store) -> InstanceHead:
     return head
 
 
+def train(task: TrainingTask[InstanceSettings]) -> Trained:
+    chosen = task.settings
+    assert task.pairs is not None and task.store is not None and chosen.learning_rate
+    schedule = Schedule(chosen.epochs, chosen.learning_rate, chosen.weight_decay, chosen.patience, task.seed)
+    return train_instance_counter(task.folder, task.dataset, task.pairs, task.store, schedule, task.start_from)
+
+
 def train_instance_counter(
     folder: Path,
     dataset: Dataset,
@@ -69,7 +78,9 @@ def train_instance_counter(
     torch.manual_seed(schedule.seed)
     objects = [*dataset.objects, *more_objects]
     names = names_to_learn(dataset, objects)
-    start, earlier = load_model(start_from, "instance", store.spec) if start_from else (_new_head(names, store), None)
+    start, earlier = (
+        load_model(start_from, INSTANCE.name, store.spec) if start_from else (_new_head(names, store), None)
+    )
     assert isinstance(start, InstanceHead)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=PARTIAL, dir=folder.parent) as scratch:
@@ -92,6 +103,6 @@ def train_instance_counter(
 
         calibration = {"leaning": LEANING, "tail": calibrated_tail(head, validation, LEANING["head"])}
         seen = trained_objects(dataset, earlier.objects if earlier else ())
-        save_model(folder, "instance", head, read_batch(training[0]), seen, calibration, store.spec)
+        save_model(folder, INSTANCE.name, head, read_batch(training[0]), seen, calibration, store.spec)
     calibrate_crowds(folder, dataset, store.root)
     return trained

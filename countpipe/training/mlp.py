@@ -11,9 +11,12 @@ import pandas as pd
 from countpipe.counting.mlp_counter import ERROR_GROUPS, whole
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
-from countpipe.data.splits import VALIDATION
+from countpipe.data.splits import UNUSED, VALIDATION
+from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.store import Store, Wanted
 from countpipe.evaluation.metrics import scores, selection_error
+from countpipe.kinds.description import TrainingTask
+from countpipe.kinds.mlp import MLP, MlpSettings
 from countpipe.models.base import Model
 from countpipe.models.mlp import CountMlp
 from countpipe.training.loop import Arrays, Schedule, Trained, fit, outputs, shuffled_batches
@@ -52,6 +55,19 @@ class PairVectors:
         )
 
 
+def whole_photos(dataset: Dataset, spec: EncoderSpec) -> list[Wanted]:
+    photos = dataset.photos[dataset.photos["split"] != UNUSED]
+    return list(map(Wanted, photos["path"], photos["content"]))
+
+
+def train(task: TrainingTask[MlpSettings]) -> Trained:
+    chosen = task.settings
+    assert task.pairs is not None and task.store is not None
+    schedule = Schedule(chosen.epochs, chosen.learning_rate, chosen.weight_decay, chosen.patience, task.seed)
+    config = {"width": chosen.width, "dropout": chosen.dropout, "loss": chosen.loss}
+    return train_mlp(task.folder, task.dataset, task.pairs, task.store, schedule, config, task.start_from)
+
+
 def train_mlp(
     folder: Path,
     dataset: Dataset,
@@ -62,7 +78,7 @@ def train_mlp(
     start_from: Path | None = None,
 ) -> Trained:
     training, validation = PairVectors(pairs, dataset, store), PairVectors(_thinned(dataset), dataset, store)
-    start, earlier = load_model(start_from, "mlp", store.spec) if start_from else (None, None)
+    start, earlier = load_model(start_from, MLP.name, store.spec) if start_from else (None, None)
     if start:
         start.config["loss"] = config["loss"]
 
@@ -80,7 +96,7 @@ def train_mlp(
     )
     calibration = {"relative_errors": _relative_errors(validation.predicted(trained.model))}
     objects = trained_objects(dataset, earlier.objects if earlier else ())
-    save_model(folder, "mlp", trained.model, training.batch(np.arange(1)), objects, calibration, store.spec)
+    save_model(folder, MLP.name, trained.model, training.batch(np.arange(1)), objects, calibration, store.spec)
     return trained
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import pandas as pd
@@ -21,7 +23,7 @@ from countpipe.data.scenes.sprites import SHAPES
 from countpipe.data.splits import TRAIN, VALIDATION
 from countpipe.encoders.spec import DEFAULT_PATCHES, FAST_PATCHES, OWL_VIT, EncoderSpec
 from countpipe.encoders.store import Store, Wanted
-from countpipe.files import atomically
+from countpipe.files import PARTIAL
 from countpipe.home import Home
 from countpipe.models.rivals import RIVALS
 from countpipe.training.instance import train_instance_counter
@@ -47,7 +49,7 @@ def with_scenes(photos: Dataset, count: int, folder: Path, font: Path) -> Datase
 
 def rebuild(
     coco: Annotated[Path, typer.Argument(help="COCO in its official layout.")],
-    output: Annotated[Path, typer.Option(help="This folder is replaced.")] = SHIPPED,
+    output: Annotated[Path, typer.Option(help="The model in this folder is replaced.")] = SHIPPED,
     font: Annotated[Path, typer.Option(help="Noto Color Emoji.", exists=True)] = DEBIAN_FONT,
     scenes: int = 4200,
     epochs: int = 18,
@@ -70,10 +72,14 @@ def rebuild(
     schedule = Schedule(epochs, learning_rate=3e-3, weight_decay=0.1, patience=epochs)
     # Quicker, on the processors that have it.
     torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
-    with atomically(output) as draft:
+    output.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=PARTIAL, dir=output.parent) as scratch:
+        draft = Path(scratch, output.name)
         trained = train_instance_counter(
             draft, dataset, pairs, store, schedule, smaller=smaller, more_objects=list(SHAPES)
         )
+        # File by file, since other kinds' shipped weights are in subfolders.
+        shutil.copytree(draft, output, dirs_exist_ok=True)
     print(f"Wrote {output}: {trained.curves[trained.best_epoch]}")
 
 

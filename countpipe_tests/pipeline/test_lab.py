@@ -8,7 +8,8 @@ from countpipe.data.readers import read_labels
 from countpipe.data.shape_files import write_easy_vqa
 from countpipe.data.shapes import ShapeSettings, painted, pictures
 from countpipe.errors import InputError
-from countpipe.models import MODELS
+from countpipe.kinds import KINDS
+from countpipe.kinds.description import Kind
 from countpipe.models.box_count import FUSIONS, READS
 from countpipe.pipeline.experiments import trials
 from countpipe.pipeline.settings import Settings
@@ -70,7 +71,8 @@ def test_the_guides_own_model(home, tmp_path, monkeypatch):
     )
     (tmp_path / "mean_colour.py").write_text(model_file)
     monkeypatch.setattr("countpipe.models.__path__", [*countpipe.models.__path__, str(tmp_path)])
-    monkeypatch.setitem(MODELS, *re.findall('"(.*?)"', registry_line))
+    kind = Kind(*re.findall('"(.*?)"', registry_line))
+    monkeypatch.setitem(KINDS, kind.name, kind)
     run(models=["mean-colour"], lab=lab(1200))
     assert metrics(home, report="shapes_report")["trials"]["mean-colour"]["accuracy"] > 0.7
     assert versions(home) == ["shapes-mean-colour/1*"]

@@ -15,6 +15,7 @@ from countpipe.evaluation.baselines import ZeroShotClip
 from countpipe.evaluation.scoring import predictions
 from countpipe.files import file_digest
 from countpipe.home import Home
+from countpipe.kinds.mlp import MLP
 from countpipe.pipeline.assets.reports import champion, photo_models
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.workspace import Shown, Workspace, always, plain_failures, preview
@@ -84,12 +85,13 @@ def countbench_report(settings: Settings) -> dg.MaterializeResult:
     from countpipe.reporting.countbench_report import COUNTS, write_countbench_report
     from countpipe.tracking.registry import Registry
 
-    workspace, models, shared = Workspace.named(settings.dataset_name), photo_models(settings), countbench_workspace()
+    workspace, trained, shared = Workspace.named(settings.dataset_name), photo_models(settings), countbench_workspace()
+    models = {kind.name: trained[kind.name] for kind in settings.photo_kinds if kind.counts_any_name}
     folder, summaries = workspace.folder / "countbench_report", shared.read("countbench_summaries")
 
     def work() -> Shown:
         dataset = as_dataset(shared.read("countbench_download").merge(summaries[["row", "object"]], on="row"))
-        counters = {"zero-shot CLIP": ZeroShotClip(settings.encoder("mlp"), COUNTS)}
+        counters = {"zero-shot CLIP": ZeroShotClip(settings.encoder(MLP), COUNTS)}
         answers = {
             label: predictions(counter, dataset, dataset.known_pairs(TEST), Home().embeddings)
             for label, counter in (
@@ -111,7 +113,7 @@ def countbench_report(settings: Settings) -> dg.MaterializeResult:
         keys,
         shared.key("countbench_download"),
         table_digest(summaries[["object", "source"]]),
-        settings.mlp.encoder,
+        settings.encoder(MLP).key,
     ]
     result = workspace.step("countbench_report", inputs, [folder / REPORT, folder / METRICS], work)
 

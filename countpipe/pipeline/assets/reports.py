@@ -1,17 +1,18 @@
 """Scoring the trained models, and choosing champions."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 import dagster as dg
 import pandas as pd
 
-from countpipe.counting.bundle import SHIPPED
 from countpipe.data.splits import TEST
 from countpipe.errors import CountpipeError
-from countpipe.evaluation.baselines import Constant, ZeroShotClip
+from countpipe.evaluation.baselines import Constant
 from countpipe.evaluation.scoring import predictions
 from countpipe.home import Home
-from countpipe.pipeline.assets.training import photo_model, starting_point, trained_counter, trained_mlp
+from countpipe.kinds import photo_kinds
+from countpipe.pipeline.assets.training import photo_model, starting_point, training_data
 from countpipe.pipeline.automation import remember_run
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.trained_models import TrainedModel, mlflow_url, scored
@@ -22,30 +23,35 @@ from countpipe.reporting.page import METRICS, REPORT
 
 
 def photo_models(settings: Settings) -> dict[str, TrainedModel]:
-    """The models that were asked for, each trained on today's pairs."""
-    models = {kind: photo_model(settings, kind) for kind in settings.photo_kinds}
+    """The models that were asked for, each trained on today's data."""
+    models = {kind.name: photo_model(settings, kind) for kind in settings.photo_kinds}
     if not models:
-        raise CountpipeError("this asset needs mlp or instance among the settings' models")
-    for kind, model in models.items():
-        if model.workspace.stamp(f"trained-{kind}")["inputs"][0]["pairs"] != model.workspace.key("balanced_pairs"):
-            raise CountpipeError(f"the {kind} model was trained on other data: materialize it again")
+        raise CountpipeError("this asset needs a model for photos among the settings' models")
+    for kind in settings.photo_kinds:
+        workspace = models[kind.name].workspace
+        if workspace.stamp(f"trained-{kind.name}")["inputs"][0].get("data") != training_data(workspace, kind):
+            raise CountpipeError(f"the {kind.name} model was trained on other data: materialize it again")
     return models
 
 
 def _others(settings: Settings, model: TrainedModel) -> dict[str, pd.DataFrame]:
     """What the new models are shown beside: where they started, the shipped counter, and the paper's baselines."""
     dataset, pairs = model.dataset, model.dataset.known_pairs(TEST)
-    folders = {SHIPPED: "shipped"} if "instance" in settings.photo_kinds else {}
-    for start in filter(None, (starting_point(settings, kind) for kind in settings.photo_kinds)):
-        folders.setdefault(start, "starting point")
+    folders: dict[Path, str] = {}
+    baselines = {}
+    for kind in settings.photo_kinds:
+        if kind.shipped and kind.counts_any_name:
+            folders[kind.shipped] = "shipped"
+        if (start := starting_point(settings, kind)) and kind.counts_any_name:
+            folders.setdefault(start, "starting point")
+        baselines |= {label: resolve_name(name)(settings.encoder(kind)) for label, name in kind.baselines.items()}
     others = {label: scored(folder, dataset, TEST, model.workspace) for folder, label in folders.items()}
-    if "mlp" in settings.photo_kinds:
-        others["zero-shot CLIP"] = predictions(ZeroShotClip(settings.encoder("mlp")), dataset, pairs, Home().embeddings)
+    others |= {label: predictions(counter, dataset, pairs, Home().embeddings) for label, counter in baselines.items()}
     constant = Constant(dataset)
     return others | {f"always {constant.result.count}": predictions(constant, dataset, pairs, Home().embeddings)}
 
 
-@dg.asset(group_name="counting", deps=[trained_mlp, trained_counter], kinds={"html"})
+@dg.asset(group_name="counting", deps=[kind.asset for kind in photo_kinds()], kinds={"html"})
 @plain_failures()
 def eval_reports(settings: Settings) -> dg.MaterializeResult:
     """``report.html`` and ``metrics.json``: each model on the held-out photos, beside baselines and the champion."""

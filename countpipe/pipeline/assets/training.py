@@ -1,6 +1,8 @@
-"""The two models that sit on a frozen encoder."""
+"""The models for photos: one asset for each kind."""
 
+from dataclasses import asdict
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -10,7 +12,9 @@ from countpipe.counting.bundle import read_manifest
 from countpipe.encoders.store import Store
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
-from countpipe.pipeline.assets.embeddings import clip_embeddings, patch_embeddings
+from countpipe.kinds import photo_kinds
+from countpipe.kinds.description import PhotoKind, TrainingTask
+from countpipe.pipeline.assets.tables import count_table, instances
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.trained_models import TrainedModel, model_digest
 from countpipe.pipeline.workspace import Workspace, not_asked_for, plain_failures
@@ -19,60 +23,68 @@ if TYPE_CHECKING:
     from countpipe.training.loop import Trained
 
 
-def photo_model(settings: Settings, kind: str) -> TrainedModel:
+def photo_model(settings: Settings, kind: PhotoKind) -> TrainedModel:
     workspace = Workspace.named(settings.dataset_name)
-    return TrainedModel(workspace, kind, f"{settings.dataset_name}-{kind}", workspace.dataset)
+    return TrainedModel(workspace, kind.name, f"{settings.dataset_name}-{kind.name}", workspace.dataset)
 
 
-def starting_point(settings: Settings, kind: str) -> Path | None:
-    """The folder of ``start_from``, if that model is of this kind."""
+def starting_point(settings: Settings, kind: PhotoKind) -> Path | None:
+    """The folder of the weights that this kind starts from, if it does not start from scratch."""
+    otherwise = None if kind.trains_from_scratch else kind.shipped
     if settings.start_from is None:
-        return None
+        return otherwise
+    if settings.start_from == "shipped":
+        if not any(one.shipped for one in settings.photo_kinds):
+            raise CountpipeError("start_from is shipped, but this run does not train a kind that has shipped weights")
+        return kind.shipped
     folder = Path(countpipe.model_folder(settings.start_from))
-    if (its_kind := read_manifest(folder).kind) not in settings.photo_kinds:
+    if (its_kind := read_manifest(folder).kind) not in [one.name for one in settings.photo_kinds]:
         raise CountpipeError(f"start_from is a model of the kind {its_kind}, which this run does not train")
-    return folder if its_kind == kind else None
+    return folder if its_kind == kind.name else otherwise
 
 
-def _trained(kind: str, settings: Settings, options: dict[str, Any]) -> dg.MaterializeResult:
-    if kind not in settings.photo_kinds:
-        return not_asked_for(kind)
-    model, spec, start = photo_model(settings, kind), settings.encoder(kind), starting_point(settings, kind)
-    options["learning_rate"] = options["learning_rate"] or (1e-3 if start else 3e-3)
-    parameters = {
-        **options,
-        **{f"balance_{name}": value for name, value in settings.balance.model_dump().items()},
-        "encoder": spec.key,
-        "seed": settings.seed,
-        "start_from": start and model_digest(start),
-        "pairs": model.workspace.key("balanced_pairs"),
-    }
-
-    def train(folder: Path) -> "Trained":
-        from countpipe.training.instance import train_instance_counter
-        from countpipe.training.loop import Schedule
-        from countpipe.training.mlp import train_mlp
-
-        timing = {name: options[name] for name in ("epochs", "learning_rate", "weight_decay", "patience")}
-        schedule, store = Schedule(**timing, seed=settings.seed), Store(Home().embeddings, spec)
-        pairs = model.workspace.read("balanced_pairs")
-        if kind == "instance":
-            return train_instance_counter(folder, model.dataset, pairs, store, schedule, start)
-        config = {name: options[name] for name in ("width", "dropout", "loss")}
-        return train_mlp(folder, model.dataset, pairs, store, schedule, config, start)
-
-    return model.train(parameters, train)
+def training_data(workspace: Workspace, kind: PhotoKind) -> str:
+    """The key of what this kind trains on."""
+    return workspace.key("balanced_pairs" if kind.embeddings else "count_table")
 
 
-@dg.asset(group_name="counting", deps=[clip_embeddings], kinds={"pytorch"})
-@plain_failures()
-def trained_mlp(settings: Settings) -> dg.MaterializeResult:
-    """The paper's model: five linear layers on a photo's and a name's CLIP vectors."""
-    return _trained("mlp", settings, settings.mlp.model_dump())
+def _training_asset(kind: PhotoKind) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=kind.asset,
+        description=kind.description,
+        group_name="counting",
+        deps=[kind.embeddings.asset] if kind.embeddings else [count_table, instances],
+        kinds={"pytorch"},
+    )
+    @plain_failures()
+    def trained(settings: Settings) -> dg.MaterializeResult:
+        if kind not in settings.photo_kinds:
+            return not_asked_for(kind.name)
+        model, start = photo_model(settings, kind), starting_point(settings, kind)
+        chosen = settings.of_kind(kind).resolved(is_fine_tuning=start is not None)
+        spec = chosen.encoder_spec()
+        balance = settings.balance.model_dump() if kind.embeddings else {}
+        parameters = {
+            **asdict(chosen),
+            **{f"balance_{name}": value for name, value in balance.items()},
+            "encoder": spec and spec.key,
+            "seed": settings.seed,
+            "start_from": start and model_digest(start),
+            "data": training_data(model.workspace, kind),
+        }
+
+        def train(folder: Path) -> "Trained":
+            stored: dict[str, Any] = {}
+            if kind.embeddings and spec:
+                stored = {"pairs": model.workspace.read("balanced_pairs"), "store": Store(Home().embeddings, spec)}
+            task = TrainingTask(
+                folder=folder, dataset=model.dataset, settings=chosen, seed=settings.seed, start_from=start, **stored
+            )
+            return resolve_name(kind.train)(task)
+
+        return model.train(parameters, train)
+
+    return trained
 
 
-@dg.asset(group_name="counting", deps=[patch_embeddings], kinds={"pytorch"})
-@plain_failures()
-def trained_counter(settings: Settings) -> dg.MaterializeResult:
-    """The instance counter: it scores OWL-ViT's candidates against the name, compares them, and sums."""
-    return _trained("instance", settings, settings.instance.model_dump())
+ASSETS = list(map(_training_asset, photo_kinds()))
