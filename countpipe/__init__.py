@@ -24,8 +24,9 @@ def load(model: str | os.PathLike[str] | None = None, *, fast: bool = False) -> 
     ``fast`` makes the instance counter look at a smaller picture.
     """
     from countpipe.counting.loading import load_counter
+    from countpipe.encoders.spec import counting_precision
 
-    return load_counter(model_folder(model), fast=fast)
+    return load_counter(model_folder(model), fast=fast, precision=counting_precision())
 
 
 def model_folder(model: str | os.PathLike[str] | None) -> os.PathLike[str]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from countpipe.counting.batches import FEWEST, Example
-from countpipe.encoders.images import Features
+from countpipe.encoders.family import Features
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.text import unit
+from countpipe.encoders.tiling import Tiling
 from countpipe.models.probe_scores import patch_logits, presence_logits
 from countpipe.models.rivals import EVERYDAY, FAMILIAR, RIVALS
 
@@ -63,12 +64,9 @@ class Vocabulary:
 class Patches:
     """One look at a photo, ready to be asked about any number of objects."""
 
-    def __init__(
-        self, features: Features, size: tuple[float, float], spec: EncoderSpec, vocabulary: Vocabulary
-    ) -> None:
-        self.features = features
-        self.is_tiled = features["grid"].prod() > spec.rules.most_patches + 1
-        self.about = _about_patches(features, size, spec)
+    def __init__(self, features: Features, tiling: Tiling, spec: EncoderSpec, vocabulary: Vocabulary) -> None:
+        self.features, self.tiling = features, tiling
+        self.about = _about_patches(features, tiling.size, spec)
         self.meanings = unit(features["meanings"])
         self.shift, self.scale = features["calibration"].astype(np.float32).T[..., None]
         self.rival_scores = self.scores(vocabulary.rivals)
@@ -100,7 +98,7 @@ class Patches:
 
     def candidates(self, question: Question) -> Example:
         scores = self.scores(question.vector[None])[:, 0]
-        rows = self._chosen(scores, widely=self.is_tiled or not question.is_familiar)
+        rows = self._chosen(scores, widely=self.tiling.is_tiled or not question.is_familiar)
         scores, best = scores[rows], scores[rows[0]]
         rivals = np.where(question.itself, -20, self.rival_scores[rows])
         everyday, labelled = rivals[:, : len(EVERYDAY)].max(1), rivals[:, len(EVERYDAY) :].max(1)

@@ -58,6 +58,11 @@ class Counter:
     only_object: str | None = None
     """What a model of one object counts when no object is named."""
 
+    @property
+    def encoders(self) -> list[EncoderSpec]:
+        """Every encoder that it may run to answer a name."""
+        return [self.spec] if self.spec else []
+
     def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
         """One result for each query, for the whole view. Names are canonical."""
         raise NotImplementedError

@@ -20,6 +20,7 @@ from countpipe.counting.tiling import CROWDED, next_detail
 from countpipe.counting.views import View
 from countpipe.data.names import COLOURS, split_colour
 from countpipe.encoders.spec import EncoderSpec
+from countpipe.encoders.tiling import Tiling
 from countpipe.errors import InputError
 
 CANDIDATES_PER_CALL = 400
@@ -121,14 +122,17 @@ class InstanceCounter(TrainedCounter):
 
     def _patches(self, view: View, detail: int) -> Patches:
         return view.kept(
-            (self, detail), lambda: Patches(view.features(self.spec, detail), view.size, self.spec, self.vocabulary)
+            (self, detail),
+            lambda: Patches(view.features(self.spec, detail), Tiling(view.size, detail), self.spec, self.vocabulary),
         )
 
     def _look(self, patches: Patches, asked: Mapping[int, Question]) -> Iterator[tuple[int, Verdict]]:
         indices = [
             index
             for index, question in asked.items()
-            if question.probe is None or patches.is_tiled or patches.probe_presence[question.probe] > SURELY_ABSENT
+            if question.probe is None
+            or patches.tiling.is_tiled
+            or patches.probe_presence[question.probe] > SURELY_ABSENT
         ]
         examples = [patches.candidates(asked[index]) for index in indices]
         for group in similar_sizes(examples, CANDIDATES_PER_CALL):

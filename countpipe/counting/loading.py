@@ -15,7 +15,8 @@ from countpipe.counting.counter import TrainedCounter
 from countpipe.counting.query import Query
 from countpipe.counting.views import View
 from countpipe.data.photos import Photo
-from countpipe.encoders.spec import FAST_PATCHES
+from countpipe.encoders.runtime import BUNDLED, use_bundled
+from countpipe.encoders.spec import FAST_PATCHES, local_precision
 from countpipe.encoders.text import unit
 from countpipe.errors import CountpipeError
 
@@ -23,10 +24,12 @@ _COUNTERS = {"mlp": "mlp_counter:MlpCounter", "instance": "instance_counter:Inst
 LEAST_LIKENESS = 0.95
 
 
-def load_counter(folder: os.PathLike[str], fast: bool = False) -> TrainedCounter:
+def load_counter(folder: os.PathLike[str], fast: bool = False, precision: str | None = None) -> TrainedCounter:
+    """By default its encoder runs at the precision at which this machine embeds datasets, to share their features."""
     manifest = read_manifest(folder := Path(folder))
+    use_bundled(folder / BUNDLED)
     counter_class = resolve_name(f"countpipe.counting.{_COUNTERS.get(manifest.kind, 'shape_counter:ShapeCounter')}")
-    spec = manifest.encoder and manifest.encoder.here()
+    spec = manifest.encoder and replace(manifest.encoder, precision=precision or local_precision())
     counter = counter_class(folder, manifest, spec)
     if spec != manifest.encoder:
         _check_precision(counter)
@@ -43,8 +46,7 @@ def reference_outputs(counter: TrainedCounter) -> dict[str, list[float]]:
     for place, colour in enumerate(("red", "green", "blue")):
         ImageDraw.Draw(picture).circle((48 + 80 * place, 60 + 36 * place), 28, colour)
     view = View(Photo(picture))
-    features = view.features(counter.spec)
-    vector = features["vector"] if "vector" in features else unit(features["meanings"]).mean(0)
+    vector = counter.spec.family.summary(view.features(counter.spec))
     return {
         "features": unit(vector).astype(float).round(3).tolist(),
         "estimates": [result.estimate for result in counter.answer(view, [Query("circle"), Query("elephant")])],

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from countpipe.encoders.images import TILE_MARGIN, TILE_ZOOM
 from countpipe.encoders.spec import EncoderSpec
+from countpipe.encoders.tiling import finest_detail
 
 CROWDED = 20
 OBJECTS_PER_TILE = 25
@@ -19,9 +19,7 @@ def detail_for(count: float, size: tuple[float, float], spec: EncoderSpec) -> in
     """Tiles a side for about ``count`` objects. It stops where smaller tiles would show nothing new."""
     if count < CROWDED:
         return 1
-    pass_side = math.sqrt(spec.patches) * spec.architecture.patch
-    finest = math.ceil(math.sqrt(size[0] * size[1]) * TILE_ZOOM * (1 + 2 * TILE_MARGIN) / pass_side)
-    return min(max(2, math.ceil(math.sqrt(count / OBJECTS_PER_TILE))), finest, MAX_DETAIL)
+    return min(max(2, math.ceil(math.sqrt(count / OBJECTS_PER_TILE))), finest_detail(size, spec), MAX_DETAIL)
 
 
 def next_detail(expected: float, detail: int, size: tuple[float, float], spec: EncoderSpec) -> int:

@@ -11,7 +11,8 @@ import numpy as np
 
 from countpipe.counting.regions import checked_region, window_for
 from countpipe.data.photos import Box, Photo
-from countpipe.encoders.images import Features, encode
+from countpipe.encoders.family import Features
+from countpipe.encoders.images import encode
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.store import Store, Wanted
 

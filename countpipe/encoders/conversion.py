@@ -10,16 +10,12 @@ from typing import Any
 
 import onnx
 import torch
-from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from countpipe.encoders.checkpoints import load_towers
-from countpipe.encoders.spec import OWL_VIT, EncoderSpec
-
-# Every CLIP, OWL-ViT included, has this one vocabulary.
-TOKENIZER_REPOSITORY = "timm/vit_base_patch32_clip_224.openai"
+from countpipe.encoders.checkpoints import read_published
+from countpipe.encoders.spec import EncoderSpec
 
 
 def export_graph(module: nn.Module, example: Mapping[str, Tensor], free_axes: Mapping[str, tuple[int, ...]]) -> Any:
@@ -36,23 +32,18 @@ def export_graph(module: nn.Module, example: Mapping[str, Tensor], free_axes: Ma
 
 
 def convert(spec: EncoderSpec, folder: Path) -> None:
-    """Write ``image.onnx`` in int8, ``text.onnx`` in float32 and ``tokenizer.json`` to a new folder."""
+    """Write ``image.onnx`` in int8 to a new folder; with a text tower, ``text.onnx`` and ``tokenizer.json`` too."""
     folder.mkdir()
-    towers = load_towers(spec.weights)
-    Tokenizer.from_file(hf_hub_download(TOKENIZER_REPOSITORY, "tokenizer.json")).save(
-        str(folder / "tokenizer.json"), pretty=False
-    )
-    ids = {"ids": torch.zeros(2, 5, dtype=torch.long)}
-    export_graph(towers["text"], ids, {"ids": (0, 1)}).save(folder / "text.onnx", external_data=True)
+    family = spec.family
+    towers = family.towers()
+    if text := spec.architecture.text:
+        read_published(text.tokenizer, Tokenizer.from_file).save(str(folder / "tokenizer.json"), pretty=False)
+        ids = {"ids": torch.zeros(2, 5, dtype=torch.long)}
+        export_graph(towers["text"], ids, {"ids": (0, 1)}).save(folder / "text.onnx", external_data=True)
 
-    image: Any = towers["image"]
-    # Traced at the full grid, the exporter would take a free size for a fixed one.
-    side = 5 if image.free_axes else image.positions.shape[-1]
-    pixels = {"pixels": torch.zeros(1, side, side, image.patches.in_features, dtype=torch.uint8)}
-    graph = export_graph(image, pixels, {"pixels": image.free_axes}).model_proto
-    # In int8 the patch layer would take CLIP's one vector from a cosine of 0.99 to 0.92.
-    is_exact = spec.weights != OWL_VIT or spec.rules.exact_patch_layer
-    patch_layer = next(node.name for node in graph.graph.node if node.op_type == "MatMul")
+    pixels = {"pixels": torch.from_numpy(family.example_pixels())}
+    graph = export_graph(towers["image"], pixels, {"pixels": family.free_axes}).model_proto
+    patch_layer = [node.name for node in graph.graph.node if node.op_type == "MatMul"][:1]
     logging.disable(logging.WARNING)  # It advises a pre-processing step that the exporter has already done.
     try:
         # Without reduce_range, processors that lack VNNI overflow, and the features suffer badly.
@@ -60,7 +51,7 @@ def convert(spec: EncoderSpec, folder: Path) -> None:
             graph,
             folder / "image.onnx",
             op_types_to_quantize=["MatMul"],
-            nodes_to_exclude=[patch_layer] if is_exact else [],
+            nodes_to_exclude=patch_layer if spec.rules.exact_patch_layer else [],
             per_channel=True,
             reduce_range=True,
             weight_type=QuantType.QInt8,

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,11 @@ from countpipe.files import atomically, sweep_drafts, write_json
 
 Tower = Callable[[np.ndarray], Sequence[np.ndarray]]
 
+BUNDLED = "encoders"
+"""The folder, inside an exported model's, that holds its converted encoders."""
+
 _loading = threading.Lock()
+_bundled: dict[str, Path] = {}
 
 
 def cache_folder() -> Path:
@@ -31,19 +36,35 @@ def cache_folder() -> Path:
 def converted(spec: EncoderSpec) -> Path:
     """The folder of an encoder's ONNX files. They are made on first use, and again if one is damaged."""
     folder = cache_folder() / f"{slug(spec.weights)}-v{spec.preprocessing}"
+    if (bundled := _bundled.get(folder.name)) and bundled.exists():
+        if not _is_whole(bundled):
+            raise CountpipeError(f"{bundled} is damaged: copy the exported model again")
+        return bundled
     if _is_whole(folder):
         return folder
+    _require_torch(f"prepare {spec.weights}, so it counts only with an exported model that holds its encoders")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not _is_whole(folder):
             from countpipe.encoders.conversion import convert
 
-            print(f"Preparing {spec.weights} (once: a 600 MB download and half a minute's work)", file=sys.stderr)
+            cost = f"a {spec.architecture.megabytes} MB download and up to half a minute's work"
+            print(f"Preparing {spec.weights} (once: {cost})", file=sys.stderr)
             sweep_drafts(folder.parent, f"*-{folder.name}")
             with atomically(folder) as draft:
                 convert(spec, draft)
                 write_json(draft / "sizes.json", {file.name: file.stat().st_size for file in draft.iterdir()})
     return folder
+
+
+def use_bundled(folder: Path) -> None:
+    """Read converted encoders from this folder, such as an exported model's, in place of the cache."""
+    _bundled.update({encoder.name: encoder for encoder in folder.absolute().glob("*")})
+
+
+def _require_torch(purpose: str) -> None:
+    if not find_spec("torch"):
+        raise CountpipeError(f"this install has no torch to {purpose}")
 
 
 def _is_whole(folder: Path) -> bool:
@@ -69,7 +90,9 @@ def open_session(graph: Path, threads: int = 1, prepack: bool = True) -> onnxrun
 
 def image_tower(spec: EncoderSpec) -> Tower:
     with _loading:
-        return _int8_tower(spec.conversion) if spec.precision == "int8" else _torch_tower(spec.weights, spec.precision)
+        return (
+            _int8_tower(spec.conversion) if spec.precision == "int8" else _torch_tower(spec.conversion, spec.precision)
+        )
 
 
 @cache
@@ -80,13 +103,12 @@ def _int8_tower(spec: EncoderSpec) -> Tower:
 
 
 @cache
-def _torch_tower(weights: str, precision: str) -> Tower:
+def _torch_tower(spec: EncoderSpec, precision: str) -> Tower:
+    _require_torch(f"count in {precision}: unset COUNTPIPE_PRECISION")
     import torch
 
-    from countpipe.encoders.checkpoints import load_towers
-
     device = accelerator() or "cpu"
-    tower = load_towers(weights)["image"].to(device, getattr(torch, precision))
+    tower = spec.family.towers()["image"].to(device, getattr(torch, precision))
     one_at_a_time = threading.Lock()  # Apple's backend is not thread-safe; decoding still overlaps.
 
     def run(pixels: np.ndarray) -> list[np.ndarray]:

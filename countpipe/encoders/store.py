@@ -14,7 +14,8 @@ import numpy as np
 import safetensors.numpy
 
 from countpipe.data.photos import Photo
-from countpipe.encoders.images import Features, encode
+from countpipe.encoders.family import Features
+from countpipe.encoders.images import encode
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.text import text_encoder
 from countpipe.errors import CountpipeError

@@ -48,7 +48,8 @@ class TextEncoder:
         return unit(self._run(self._fitting(name, [prompt.format(name) for prompt in PROMPTS])).mean(0))
 
     def _fitting(self, name: str, prompts: list[str]) -> list[list[int]]:
-        context = self.spec.architecture.context
+        assert self.spec.architecture.text
+        context = self.spec.architecture.text.context
         fitting = [ids for prompt in prompts if len(ids := self._tokenizer.encode(prompt).ids) <= context]
         if not fitting:
             raise InputError(f"the object's name {name!r} is too long: the encoder reads {context - 2} word pieces")

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from countpipe.encoders.architectures import Architecture
+
 HEAD_WIDTH = 64
 
 
@@ -51,13 +53,15 @@ class Block(nn.Module):
 class TextTower(nn.Module):
     """Token ids (prompts, length) to unit vectors."""
 
-    def __init__(self, context: int, width: int = 512, vocabulary: int = 49408, depth: int = 12) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        assert architecture.text
+        context, _, width, depth, vocabulary = architecture.text
         self.words = nn.Embedding(vocabulary, width)
         self.positions = nn.Parameter(torch.empty(context, width))
         self.layers = nn.ModuleList(Block(width, causal=True) for _ in range(depth))
         self.post_norm = nn.LayerNorm(width)
-        self.projection = nn.Linear(width, 512, bias=False)
+        self.projection = nn.Linear(width, architecture.embedding, bias=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         tokens = self.words(ids) + self.positions[: ids.shape[1]]
@@ -71,8 +75,9 @@ class TextTower(nn.Module):
 class ImageTower(nn.Module):
     """Bytes (photos, rows, columns, patch * patch * 3) to tokens, the class token first."""
 
-    def __init__(self, patch: int, grid: int, width: int = 768, depth: int = 12) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        patch, grid, width, depth = architecture.patch, architecture.grid, architecture.width, architecture.depth
         self.patches = nn.Linear(3 * patch * patch, width)
         self.class_token = nn.Parameter(torch.empty(1, 1, width))
         self.positions = nn.Parameter(torch.empty(1, width, grid, grid))
@@ -93,11 +98,9 @@ class ImageTower(nn.Module):
 class PooledTower(ImageTower):
     """CLIP: one unit vector a photo."""
 
-    free_axes = ()
-
-    def __init__(self, patch: int, grid: int) -> None:
-        super().__init__(patch, grid)
-        self.projection = nn.Linear(768, 512, bias=False)
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.projection = nn.Linear(architecture.width, architecture.embedding, bias=False)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
         first = self.tokens(pixels, first_only=True)[:, 0]
@@ -107,12 +110,11 @@ class PooledTower(ImageTower):
 class DetectionTower(ImageTower):
     """OWL-ViT: for each patch, what it shows, how to scale its scores, and its box's offsets."""
 
-    free_axes = (1, 2)
-
-    def __init__(self, patch: int, grid: int, width: int = 768) -> None:
-        super().__init__(patch, grid)
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        width = architecture.width
         self.merge_norm = nn.LayerNorm(width)
-        self.meaning = nn.Linear(width, 512)
+        self.meaning = nn.Linear(width, architecture.embedding)
         self.logit_shift, self.logit_scale = nn.Linear(width, 1), nn.Linear(width, 1)
         self.box = nn.Sequential(
             nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), nn.GELU(), nn.Linear(width, 4)

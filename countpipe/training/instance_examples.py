@@ -16,6 +16,7 @@ from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.store import Store, Wanted
+from countpipe.encoders.tiling import Tiling
 from countpipe.models.rivals import RIVALS
 from countpipe.progress import progress
 
@@ -104,7 +105,10 @@ class ExampleMaker:
         details = {1, *(training_detail(count, size, store.spec) for _, count, _ in asked)}
         looks = {
             detail: Patches(
-                store.features(Wanted(photo.path, photo.content, detail)), size, store.spec, self.vocabulary
+                store.features(Wanted(photo.path, photo.content, detail)),
+                Tiling(size, detail),
+                store.spec,
+                self.vocabulary,
             )
             for detail in details
         }

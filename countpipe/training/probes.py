@@ -18,6 +18,7 @@ from countpipe.data.names import canonical
 from countpipe.data.splits import TRAIN, VALIDATION
 from countpipe.encoders.store import Store, Wanted
 from countpipe.encoders.text import unit
+from countpipe.encoders.tiling import Tiling
 from countpipe.models.probes import SHARED, NameProbes
 from countpipe.progress import in_threads, progress
 from countpipe.training.batch_files import fit_on_files, read_batch, write_batches
@@ -51,9 +52,8 @@ def _examples(
     looked_for = [columns[name] for name in map(canonical, dataset.objects) if name in columns]
 
     def example(photo: Any) -> Example:
-        patches = Patches(
-            store.features(Wanted(photo.path, photo.content)), (photo.width, photo.height), store.spec, vocabulary
-        )
+        features = store.features(Wanted(photo.path, photo.content))
+        patches = Patches(features, Tiling((photo.width, photo.height)), store.spec, vocabulary)
         rows = np.resize(patches.probed_rows, PROBED_PATCHES)
         objects, boxes, _ = dataset.instances_of(photo.image)
         present, known = np.zeros((2, len(vocabulary.probed)), bool)

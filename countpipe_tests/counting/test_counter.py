@@ -7,7 +7,7 @@ from PIL import Image
 
 import countpipe
 from countpipe.data.shapes import ShapeSettings, painted, pictures
-from countpipe.encoders import images
+from countpipe.encoders.family import Family
 from countpipe.encoders.spec import OWL_VIT
 from countpipe.errors import CountpipeError, InputError
 from countpipe_tests.support.commands import REPOSITORY
@@ -47,8 +47,8 @@ def test_a_colour_counts_only_that_colour(shipped):
 
 
 def test_one_pass_answers_any_number_of_objects(shipped, monkeypatch):
-    passes, run = [], images._run
-    monkeypatch.setattr(images, "_run", lambda *arguments: passes.append(1) or run(*arguments))
+    passes, run = [], Family.run
+    monkeypatch.setattr(Family, "run", lambda *arguments: passes.append(1) or run(*arguments))
     assert len(shipped.count_objects(FIVE, shipped.manifest.config["names"])) >= 80
     assert len(passes) == 1
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import countpipe
 from countpipe.counting.query import Examples
 from countpipe.counting.regions import holds
-from countpipe.encoders import images
+from countpipe.encoders.family import Family
 from countpipe.errors import InputError
 from countpipe_tests.counting.test_counter import FIVE, copied_model, edit_manifest  # noqa: F401
 
@@ -26,7 +26,7 @@ def test_each_thing_counted_has_a_point_in_its_box_and_a_score(look):
 
 def test_a_second_name_on_the_same_look_encodes_nothing(look, monkeypatch):
     look.count("circles")
-    monkeypatch.delattr(images, "image_tower")
+    monkeypatch.delattr(Family, "run")
     assert [look.count(name).count for name in ("dogs", "red circles")] == [0, 3]
 
 

@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import open_clip
@@ -8,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+import countpipe
 from countpipe.data.photos import Photo
 from countpipe.encoders import runtime
 from countpipe.encoders.images import encode
@@ -63,6 +67,34 @@ def test_half_precision_on_the_gpu_agrees_with_int8(weights, field):
     assert np.mean((half * small).sum(-1)) > 0.93
 
 
+@pytest.fixture
+def claimed_gpu(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.mark.skipif(bool(accelerator()), reason="needs a machine on which torch can use no GPU")
+def test_a_gpu_that_torch_cannot_use_is_passed_over(claimed_gpu, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert accelerator.__wrapped__() is None
+
+
+def test_a_machine_with_a_gpu_counts_from_bundled_encoders_without_torch_or_a_cache(claimed_gpu, tmp_path):
+    model = shutil.copytree(countpipe.model_folder(None), tmp_path / "export")
+    (model / runtime.BUNDLED).mkdir()
+    for source in map(runtime.converted, countpipe.load().encoders):
+        (model / runtime.BUNDLED / source.name).symlink_to(source)
+    PICTURE.save(photo := tmp_path / "discs.png")
+    program = "import sys, countpipe as c; print(c.load(sys.argv[1]).count(*sys.argv[2:]).count, *sys.modules)"
+    settings = os.environ | {"COUNTPIPE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+    count, *modules = subprocess.check_output(
+        [sys.executable, "-c", program, model, photo, "circles"], env=settings
+    ).split()
+    assert count == b"4"
+    assert not {b"torch", b"huggingface_hub.file_download", b"pandas", b"scipy"} & set(modules)
+    assert not (tmp_path / "cache").exists()
+
+
 def test_one_pass_is_stored_in_under_200_kb():
     features = encode(EncoderSpec(OWL_VIT), Photo(Image.effect_noise((900, 900), 80)))
     assert len(features["boxes"]) == 576
@@ -71,7 +103,7 @@ def test_one_pass_is_stored_in_under_200_kb():
 
 @given(st.integers(1, 20_000), st.integers(1, 20_000), st.integers(16, 576))
 def test_a_grid_never_exceeds_its_budget(width, height, patches):
-    columns, rows = EncoderSpec(OWL_VIT, patches=patches).grid(width, height)
+    columns, rows = EncoderSpec(OWL_VIT, patches=patches).family.grid(width, height)
     assert 16 <= columns * rows <= patches
     assert max(columns, rows) <= 24
 
@@ -82,7 +114,7 @@ def test_a_grid_never_exceeds_its_budget(width, height, patches):
 )
 def test_each_preprocessing_keeps_its_own_grid_and_store(size, first, newest):
     specs = EncoderSpec(OWL_VIT, "int8", preprocessing=1), EncoderSpec(OWL_VIT, "int8")
-    assert [spec.grid(*size) for spec in specs] == [first, newest]
+    assert [spec.family.grid(*size) for spec in specs] == [first, newest]
     assert specs[0].key == "google-owlvit-base-patch32-int8-d7db703c" != specs[1].key
 
 
