@@ -32,18 +32,30 @@ def boxed(tmp_path):
 
 
 def test_no_photo_changes_sides_when_photos_are_added_or_renamed(tmp_path):
-    before = Dataset.prepare(csv_labels(tmp_path / "a", numbered(60))).photos
-    renamed = {f"new-{name}": seed for name, seed in numbered(120).items()}
-    after = Dataset.prepare(csv_labels(tmp_path / "b", renamed)).photos
+    before = prepared_photos(csv_labels(tmp_path / "a", numbered(30)), None, 0.1)
+    renamed = {f"new-{name}": seed for name, seed in numbered(60).items()}
+    after = prepared_photos(csv_labels(tmp_path / "b", renamed), before, 0.1)
     assert set(before["split"]) == {"train", "validation", "test"}
-    assert after["split"][:60].tolist() == before["split"].tolist()
+    assert after["split"][:30].tolist() == before["split"].tolist()
 
 
-def test_a_side_given_to_fill_a_tiny_dataset_is_kept(tmp_path):
-    tiny = prepared_photos(csv_labels(tmp_path, numbered(3)), None, 0.1)
-    grown = prepared_photos(csv_labels(tmp_path, numbered(40)), tiny, 0.1)
-    assert sorted(tiny["split"]) == ["test", "train", "validation"]
-    assert grown["split"][:3].tolist() == tiny["split"].tolist()
+@pytest.mark.parametrize(
+    ("photos", "sizes"), [(1, [1, 0, 0]), (2, [2, 0, 0]), (3, [2, 1, 0]), (9, [6, 3, 0]), (20, [11, 5, 4])]
+)
+def test_a_small_dataset_keeps_most_photos_for_training(photos, sizes, tmp_path):
+    splits = Dataset.prepare(csv_labels(tmp_path, numbered(photos))).photos["split"].tolist()
+    assert [splits.count(split) for split in ("train", "validation", "test")] == sizes
+
+
+def test_splits_appear_as_a_dataset_grows_photo_by_photo(tmp_path):
+    photos, splits = None, []
+    for count in range(1, 13):
+        photos = prepared_photos(csv_labels(tmp_path, numbered(count)), photos, 0.1)
+        assert photos["split"].tolist()[:-1] == splits
+        splits = photos["split"].tolist()
+    assert [splits.count(split) for split in ("train", "validation", "test")] == [7, 3, 2]
+    only_held_out = dict.fromkeys(photos.loc[photos["split"] == "validation", "image"][:1], 2)
+    assert prepared_photos(csv_labels(tmp_path, only_held_out), photos, 0.1)["split"].tolist() == ["train"]
 
 
 def test_copies_of_a_photo_share_its_side(tmp_path):
@@ -65,9 +77,7 @@ def test_a_copy_of_a_reporting_photo_is_not_trained_on(tmp_path):
     assert (splits["0.png"], splits["copy.png"]) == ("unused", "test")
 
 
-def test_too_few_or_unreadable_photos_are_named(tmp_path):
-    with pytest.raises(CountpipeError, match="too few"):
-        Dataset.prepare(csv_labels(tmp_path / "few", numbered(2)))
+def test_unreadable_photos_are_named(tmp_path):
     with pytest.raises(CountpipeError, match=r"empty\.png"):
         Dataset.prepare(csv_labels(tmp_path / "bad", numbered(5) | {"empty.png": b""}))
 

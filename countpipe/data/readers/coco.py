@@ -39,6 +39,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: Id
     bbox: tuple[float, ...] | None = None
     iscrowd: bool | float | None = None
+    keypoints: tuple[float, ...] | None = None
 
 
 class _File(msgspec.Struct):
@@ -86,7 +87,13 @@ def read(file: Path, folder: DatasetFolder) -> Labels:
     crowd = np.array([bool(entry.iscrowd) for entry in annotations], dtype=bool)
     # Some tools flag every mask as a crowd, because COCO uses that encoding only for crowds.
     instances["crowd"] = crowd & ~crowd.all()
-    instances = instances[~ids.isin(_repeated_photos(file, images, ids, instances))]
+    is_slip = np.zeros(len(boxes), bool)
+    for row in np.flatnonzero(~(boxes[:, 2:] != 0).any(1) | np.isnan(boxes[:, 0])):
+        if keypoints := annotations[row].keypoints:
+            instances.loc[row, CORNERS] = np.float32(keypoints[:2] * 2)
+        else:
+            is_slip[row] = annotations[row].bbox is not None and (boxes[:, 2:] > 0).any()
+    instances = instances[~ids.isin(_repeated_photos(file, images, ids, instances)) & ~is_slip]
 
     photos, missing, split = {}, [], folder.split_of(file)
     for row, entry in enumerate(content.images):

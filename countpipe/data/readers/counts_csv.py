@@ -21,8 +21,9 @@ _HEADINGS = {
     "object": ("object", "label", "class", "category", "item"),
     "count": ("count", "number", "quantity", "n"),
     "split": ("split",),
+    **{column: (column,) for column in ("x", "y", "xmin", "ymin", "xmax", "ymax")},
 }
-_REQUIRED = {"image", "object", "count"}
+_PLACES = (("xmin", "ymin", "xmax", "ymax"), ("x", "y", "x", "y"))
 _MOST_TITLE_ROWS = 50
 
 
@@ -34,11 +35,38 @@ def label_files(folder: DatasetFolder) -> list[Path]:
     return files
 
 
+def _read_places(file: Path, folder: DatasetFolder, rows: list, corners: tuple[str, ...]) -> Labels:
+    photos: dict[str, LabelledPhoto] = {}
+    instances, problems, missing = [], [], []
+    for line, row in rows:
+        written, name = row["image"].strip().replace("\\", "/"), tidy(row["object"])
+        if written not in photos:
+            path = None
+            try:
+                path = folder.find_photo(written, file)
+            except PhotoNotFound as error:
+                missing.append(f"{file.name}, line {line}: {error}")
+            split = split_named(row.get("split", "")) or folder.split_of(file)
+            photos[written] = LabelledPhoto(written, path, split or split_named(written.rpartition("/")[0]))
+        if any(row[corner].strip() for corner in corners):
+            try:
+                instances.append((written, name, *(float(row[corner]) for corner in corners), False))
+            except ValueError:
+                problems.append(f"line {line}: its coordinates are not numbers")
+    refuse_if_any(file, problems)
+    names = dict.fromkeys(filter(None, (tidy(row["object"]) for _, row in rows)))
+    return Labels.of(photos.values(), instances, objects=names, missing=missing)
+
+
 def read(file: Path, folder: DatasetFolder) -> Labels:
+    rows = list(_rows(file, folder.text(file)))
+    for corners in _PLACES:
+        if rows and rows[0][1].keys() >= set(corners):
+            return _read_places(file, folder, rows, corners)
     photos: dict[str, LabelledPhoto] = {}
     counts: dict[tuple[str, str], tuple[str, int, int]] = {}
     problems, missing = [], []
-    for line, row in _rows(file, folder.text(file)):
+    for line, row in rows:
         written, name, path = row["image"].strip().replace("\\", "/"), tidy(row["object"]), None
         try:
             count = _checked_count(row)
@@ -78,7 +106,7 @@ def _header(file: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:_MOST_TITLE_ROWS]):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if _columns(cells).keys() >= _REQUIRED:
+            if any(_columns(cells).keys() >= {"image", "object", *more} for more in (["count"], *_PLACES)):
                 return number, delimiter, cells
     hint = " (it looks like UTF-16: try --encoding utf-16)" if lines and "\0" in lines[0] else ""
     raise CountpipeError(f"{file} has no header row with the columns image, object and count{hint}")
