@@ -6,10 +6,9 @@ import math
 import re
 from pathlib import Path
 
-import httpx
 import msgspec
 
-from countpipe.data.downloads import DownloadError, download, new_client, remote_size, require_space, unpack
+from countpipe.data.downloads import Client, DownloadError, download, remote_size, require_space, unpack
 from countpipe.data.json_files import read_json
 from countpipe.data.photos import Photo
 from countpipe.errors import InputError
@@ -19,6 +18,8 @@ from countpipe.progress import in_threads, progress
 OFFICIAL_URL = "http://images.cocodataset.org"
 PARTS = ("train2017", "val2017")
 BYTES_PER_PHOTO = 200_000
+# Single photos are fetched in threads, and Ctrl-C has to wait for those.
+PHOTO_OUTAGE_SECONDS = 60
 
 
 class _Image(msgspec.Struct):
@@ -39,7 +40,7 @@ class _RawFile(msgspec.Struct):
 def download_coco(folder: Path, base_url: str, photo_limit: int | None) -> Path:
     """Fetch what is missing, and return the dataset's folder. A limit is split 4 to 1 between train and val."""
     base_url, whole = base_url.rstrip("/"), folder / "whole"
-    with new_client() as client:
+    with Client() as client:
         archives = {"annotations": f"{base_url}/annotations/annotations_trainval2017.zip"}
         archives |= {} if photo_limit else {part: f"{base_url}/zips/{part}.zip" for part in PARTS}
         archives = {name: url for name, url in archives.items() if not (whole / name).is_dir()}
@@ -59,7 +60,7 @@ def download_coco(folder: Path, base_url: str, photo_limit: int | None) -> Path:
         return trial
 
 
-def _download_some(client: httpx.Client, url: str, whole: Path, trial: Path, part: str, count: int) -> None:
+def _download_some(client: Client, url: str, whole: Path, trial: Path, part: str, count: int) -> None:
     labels = Path("annotations", f"instances_{part}.json")
     if (trial / labels).exists():
         return
@@ -78,7 +79,7 @@ def _download_some(client: httpx.Client, url: str, whole: Path, trial: Path, par
     def download_photo(name: str) -> None:
         if not re.fullmatch(r"[\w-]+\.\w+", name):
             raise DownloadError(f"{whole / labels} names a photo outside its folder: {name}")
-        download(client, f"{url}/{name}", target := trial / part / name)
+        download(client, f"{url}/{name}", target := trial / part / name, PHOTO_OUTAGE_SECONDS)
         try:
             Photo(target).fitted(64)
         except InputError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -15,7 +16,10 @@ from countpipe.errors import CountpipeError
 from countpipe.files import atomically
 from countpipe.progress import progress
 
-ATTEMPTS = 4
+OUTAGE_SECONDS = 15 * 60
+"""How long a download waits for a server that was working to come back."""
+FIRST_CONTACT_SECONDS = 3
+LONGEST_PAUSE_SECONDS = 30
 SPARE_BYTES = 200 * 2**20
 
 
@@ -23,10 +27,22 @@ class DownloadError(CountpipeError):
     pass
 
 
-def new_client(seconds: float = 30) -> httpx.Client:
-    # Byte ranges and size limits both count the bytes of the file itself, so nothing may be compressed in transit.
-    headers = {"Accept-Encoding": "identity", "User-Agent": "countpipe"}
-    return httpx.Client(timeout=seconds, follow_redirects=True, max_redirects=5, headers=headers)
+class Client(httpx.Client):
+    def __init__(self) -> None:
+        # Byte ranges and size limits both count the bytes of the file itself, so nothing may be compressed in transit.
+        headers = {"Accept-Encoding": "identity", "User-Agent": "countpipe"}
+        super().__init__(
+            timeout=30, follow_redirects=True, max_redirects=5, headers=headers, event_hooks={"response": [self._note]}
+        )
+        self.has_been_answered = False
+
+    def _note(self, response: httpx.Response) -> None:
+        self.has_been_answered |= response.is_success
+
+
+def may_pass(status: int) -> bool:
+    """Whether an HTTP error speaks of this moment, and not of the link."""
+    return status >= 500 or status in (408, 425, 429)
 
 
 def require_space(folder: Path, needed: int, purpose: str) -> None:
@@ -45,23 +61,33 @@ def remote_size(client: httpx.Client, url: str) -> int:
         return 0
 
 
-def download(client: httpx.Client, url: str, target: Path) -> None:
-    """Fetch a file, going on from wherever this or an earlier attempt stopped."""
+def download(client: Client, url: str, target: Path, outage_seconds: float = OUTAGE_SECONDS) -> None:
+    """Fetch a file, going on from wherever this or an earlier attempt stopped.
+
+    An outage is waited out. A server that has never answered is given up quickly, as its address is probably wrong.
+    """
     partial = target.with_name(f".{target.name}.part")
     target.parent.mkdir(parents=True, exist_ok=True)
-    failures = furthest = 0
+    failures, furthest, failing_since = 0, 0, 0.0
     while not target.exists():
         try:
             _continue(client, url, partial)
             partial.replace(target)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             reached = partial.stat().st_size if partial.exists() else 0
-            failures, furthest = 1 if reached > furthest else failures + 1, max(furthest, reached)
+            if reached > furthest or not failures:
+                failures, furthest, failing_since = 0, reached, time.monotonic()
+            failures += 1
             status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
-            if failures >= ATTEMPTS or status in (401, 403, 404, 410):
-                cause = f"HTTP {status}" if status else str(error) or type(error).__name__
+            cause = f"HTTP {status}" if status else str(error) or type(error).__name__
+            patience = outage_seconds if client.has_been_answered else FIRST_CONTACT_SECONDS
+            remaining = failing_since + patience - time.monotonic()
+            is_lasting = status is not None and not may_pass(status) and (status != 416 or failures > 1)
+            if is_lasting or remaining <= 0:
                 raise DownloadError(f"{url} could not be downloaded: {cause}. Run again to resume") from None
-            time.sleep(0.1 * 3**failures)
+            if failures == 5 and client.has_been_answered:
+                print(f"{url}: {cause}. Trying again for {remaining / 60:.0f} more minutes", file=sys.stderr)
+            time.sleep(min(0.1 * 2**failures, LONGEST_PAUSE_SECONDS, remaining))
 
 
 def _continue(client: httpx.Client, url: str, partial: Path) -> None:

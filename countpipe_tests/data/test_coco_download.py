@@ -6,9 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from countpipe.data import downloads
 from countpipe.data.coco_download import download_coco
 from countpipe.data.readers import read_labels
 from countpipe.errors import CountpipeError
+from countpipe_tests.support.commands import free_port
 from countpipe_tests.support.pictures import coco_json, encoded, patchwork
 from countpipe_tests.support.servers import serving
 
@@ -76,6 +78,35 @@ def test_a_cut_connection_is_resumed(honours_range, mirror, tmp_path):
     assert_whole(download_coco(tmp_path, mirror.url, None), mirror)
     ranges = [asked for path, asked in mirror.requests if path == TRAIN_ZIP]
     assert ranges == [None, "bytes=1000-", "bytes=2000-" if honours_range else "bytes=1000-"]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time that passes only while a download sleeps."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(downloads, "time", clock)
+    return clock
+
+
+def test_an_outage_is_waited_out_for_a_quarter_of_an_hour(clock, tmp_path, capsys):
+    mirror, back_at = Mirror(), 20 * 60
+
+    def respond(request):
+        return request.reply(status=503) if request.path == TRAIN_ZIP and clock.now < back_at else mirror(request)
+
+    with serving(respond) as url:
+        with pytest.raises(CountpipeError, match=r"HTTP 503\. Run again to resume"):
+            download_coco(tmp_path, url, None)
+        assert clock.now == pytest.approx(15 * 60)
+        assert_whole(download_coco(tmp_path, url, None), mirror)
+    assert "Trying again for 15 more minutes" in capsys.readouterr().err
+
+
+def test_a_server_that_never_answered_is_given_up_at_once(clock, tmp_path):
+    with pytest.raises(CountpipeError, match="could not be downloaded"):
+        download_coco(tmp_path, f"http://127.0.0.1:{free_port()}", None)
+    assert clock.now < 5
 
 
 @pytest.mark.parametrize("damage", ["flipped byte", "not a zip", "escaping path"])

@@ -54,7 +54,7 @@ class Model:
 
     def summarize(self, table, **options):
         settings = {"model": "small", "base_url": self.url, "concurrency": 3, "timeout_seconds": 1, "retries": 2}
-        return summarize(table, OpenAISettings(max_tokens=1000, **settings | options), self.cache)
+        return summarize(table, OpenAISettings(**settings | {"max_tokens": 1000} | options), self.cache)
 
 
 @pytest.fixture
@@ -109,7 +109,14 @@ def test_trouble_with_one_caption_costs_at_most_its_row(model, script, status, n
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [((401, "invalid_api_key"), "refused the key"), ((429, "insufficient_quota"), "quota"), ((404, None), "no model")],
+    [
+        ((401, "invalid_api_key"), "refused the key"),
+        ((429, "insufficient_quota"), "quota"),
+        ((404, None), "no model"),
+        ((403, "model_not_found"), "may not use the model 'small'"),
+        ((403, "unsupported_country_region_territory"), "denied access"),
+        ((400, "unsupported_parameter"), r"rejected the request \(HTTP 400, unsupported_parameter"),
+    ],
 )
 def test_a_wrong_key_or_an_empty_quota_stops_at_the_first_request(model, fault, message, caplog):
     table = records(*map(str, range(30)))
@@ -118,6 +125,27 @@ def test_a_wrong_key_or_an_empty_quota_stops_at_the_first_request(model, fault, 
         model.summarize(table)
     assert model.asked.total() == 1
     assert KEY not in caplog.text + str(raised.getrepr(style="short"))
+
+
+@pytest.mark.parametrize("captions", [2, 30])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [((429, "rate_limit_exceeded"), "limiting the rate"), ((400, KEY), "rejected the request"), ((503, None), "503")],
+)
+def test_a_lasting_fault_is_named_for_what_it_is(model, fault, message, captions):
+    table = records(*map(str, range(captions)))
+    model.scripts = {caption: [fault] for caption in table["caption"]}
+    with pytest.raises(CountpipeError, match=message) as raised:
+        model.summarize(table, retries=0)
+    assert KEY not in str(raised.value)
+    assert model.asked.total() <= 8
+
+
+def test_a_reply_is_asked_for_again_with_a_higher_token_limit_or_of_another_server(model):
+    model.scripts["odd"] = [completion('{"obj', finish_reason="length"), CATS, completion('{"object": "dogs"}')]
+    assert model.summarize(records("odd"), max_tokens=2)["status"].tolist() == ["cut off"]
+    assert model.summarize(records("odd"))["object"].tolist() == ["cats"]
+    assert model.summarize(records("odd"), base_url=f"{model.url}/other")["object"].tolist() == ["dogs"]
 
 
 def test_an_interrupted_run_keeps_what_it_paid_for(model):
@@ -183,6 +211,30 @@ def test_links_that_are_dead_or_not_photos_are_skipped(tmp_path):
     with serving(respond) as url:
         download_countbench(tmp_path / "set", f"{url}/records", f"{url}/questions", most_bytes=20_000, most_seconds=1)
     assert read_records(tmp_path / "set")["path"].notna().tolist() == [True] + [False] * 6
+
+
+def test_a_link_that_was_slow_or_busy_is_tried_again_and_a_dead_one_is_not(tmp_path):
+    names, asked = ("photo", "slow", "busy", "dead"), Counter()
+
+    def respond(request):
+        asked[name := request.path[1:]] += 1
+        links = [f"http://{request.headers['Host']}/{one}" for one in names]
+        bodies = {
+            "records": [{"image_url": link, "text": "two cats", "number": 2} for link in links],
+            "questions": [{"question": "How many cats are there?"}] * len(links),
+        }
+        if name == "slow" and asked[name] == 1:
+            time.sleep(2)
+        status = 404 if name == "dead" else 503 if name == "busy" and asked[name] == 1 else 200
+        request.reply(bodies.get(name, encoded(patchwork(1), "JPEG")), status)
+
+    with serving(respond) as url:
+        download_countbench(tmp_path, f"{url}/records", f"{url}/questions", most_seconds=1)
+        assert json.loads((tmp_path / "dead_links.json").read_text()) == {"3": "HTTP 404"}
+        (tmp_path / "dead_links.json").write_text('{"1": "ReadTimeout", "3": "HTTP 404"}')  # As 0.2.0 wrote it.
+        download_countbench(tmp_path, f"{url}/records", f"{url}/questions")
+    assert read_records(tmp_path)["path"].notna().tolist() == [True, True, True, False]
+    assert [asked[name] for name in names] == [1, 2, 2, 1]
 
 
 def test_every_real_question_gives_an_object(real_data):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,7 @@ import pandas as pd
 
 from countpipe.data.catalog import catalogued
 from countpipe.data.dataset import Dataset
-from countpipe.data.downloads import DownloadError, download, fetch, new_client
+from countpipe.data.downloads import Client, DownloadError, download, fetch, may_pass
 from countpipe.data.json_files import read_json
 from countpipe.data.labels import LabelledPhoto, Labels, count_table
 from countpipe.data.photos import Photo
@@ -42,10 +43,13 @@ class _Question(msgspec.Struct):
 def download_countbench(
     folder: Path, records_url: str, questions_url: str, most_bytes: int = MOST_BYTES, most_seconds: float = MOST_SECONDS
 ) -> None:
-    """Fetch the two lists and every photo that still exists. Delete ``dead_links.json`` to try the rest again."""
-    if (folder / DEAD_LINKS).exists():
-        return
-    with new_client() as client:
+    """Fetch the two lists and every photo that still exists.
+
+    A link that is gone for good is noted in ``dead_links.json``. One that was slow or out of reach is tried again.
+    """
+    noted = read_json(folder / DEAD_LINKS, dict[int, str]) if (folder / DEAD_LINKS).exists() else {}
+    dead = {row: cause for row, cause in noted.items() if _is_dead(cause)}
+    with Client() as client:
         download(client, records_url, folder / RECORDS)
         download(client, questions_url, folder / QUESTIONS)
         try:
@@ -58,6 +62,8 @@ def download_countbench(
         def failure(row: int) -> str | None:
             if (target := folder / "images" / f"{row}.jpg").exists():
                 return None
+            if row in dead:
+                return dead[row]
             try:
                 Photo(body := fetch(client, links[row], most_bytes, most_seconds)).fitted(64)
             except (DownloadError, InputError) as error:
@@ -71,7 +77,13 @@ def download_countbench(
         )
     if all(failures):
         raise DownloadError(f"none of CountBench's {len(links)} photos could be fetched; the first: {failures[0]}")
-    write_json(folder / DEAD_LINKS, {row: cause for row, cause in enumerate(failures) if cause})
+    write_json(folder / DEAD_LINKS, {row: cause for row, cause in enumerate(failures) if cause and _is_dead(cause)})
+
+
+def _is_dead(cause: str) -> bool:
+    if status := re.fullmatch(r"HTTP (\d+)", cause):
+        return not may_pass(int(status[1]))
+    return not re.fullmatch(r"\w+Timeout|(Connect|Read|Write|Proxy|RemoteProtocol)Error|over \S+ seconds", cause)
 
 
 def read_records(folder: Path) -> pd.DataFrame:

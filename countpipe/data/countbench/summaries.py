@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,7 @@ from countpipe.files import atomically, digest
 from countpipe.progress import in_threads, progress
 
 PUBLIC_SOURCE = "CountBenchQA"
-# With this many failures in a row, the server is down and not merely busy.
+# With this many failures in a row, the fault is not in one caption or one moment.
 FAILURES_TO_STOP = 8
 
 
@@ -61,6 +62,8 @@ def summarize(records: pd.DataFrame, settings: OpenAISettings, cache: Path) -> p
             reply_to = dict(
                 zip(captions, progress("Summarizing", len(captions), iterable=asked, unit="caption"), strict=True)
             )
+        if all(reply.status == "failed" for reply in reply_to.values()):
+            raise CountpipeError(summarizer.last_cause)
         replies, source = [reply_to[caption] for caption in records["caption"]], settings.model
     else:
         replies, source = [Reply("ok", name) for name in public.fillna("")], PUBLIC_SOURCE
@@ -80,6 +83,7 @@ class Summarizer:
         self.settings, self.cache = settings, cache
         self.stopped: CountpipeError | None = None
         self.failures = 0
+        self.last_cause = ""
         self.first_request = threading.Lock()
         self.has_answered = False
         self.client = openai.OpenAI(
@@ -97,7 +101,8 @@ class Summarizer:
         self.client.close()
 
     def reply(self, caption: str) -> Reply:
-        file = self.cache / f"{digest(caption, INSTRUCTIONS, SCHEMA, self.settings.model)}.json"
+        asked_of = str(self.client.base_url), self.settings.model, self.settings.max_tokens
+        file = self.cache / f"{digest(caption, INSTRUCTIONS, SCHEMA, *asked_of)}.json"
         try:
             return msgspec.structs.replace(msgspec.json.decode(file.read_bytes(), type=Reply), cached=True)
         except (FileNotFoundError, msgspec.DecodeError):
@@ -135,21 +140,43 @@ class Summarizer:
         return _read(completion)
 
     def _failed(self, error: Exception) -> Reply:
-        # The server's own words are left out everywhere, because they may quote the key.
         self.failures += 1
-        status, server = getattr(error, "status_code", None), self.client.base_url.host
-        if status in (401, 403):
-            cause = f"{server} refused the key (HTTP {status}): check OPENAI_API_KEY"
-        elif "insufficient_quota" in (getattr(error, "code", None), getattr(error, "type", None)):
-            cause = f"the quota of this key at {server} is used up"
-        elif status == 404:
-            cause = f"{server} has no model {self.settings.model!r}, or the base URL is wrong (HTTP 404)"
-        elif self.failures >= FAILURES_TO_STOP or (type(error) is openai.APIConnectionError and not self.has_answered):
-            cause = f"{server} is not answering ({f'HTTP {status}' if status else type(error).__name__})"
-        else:
-            return Reply("failed")
-        self.stopped = CountpipeError(f"{cause}. The answers so far are kept")
-        raise self.stopped from None
+        self.last_cause, is_lasting = _diagnosis(error, self.client.base_url.host, self.settings.model)
+        is_unreachable = type(error) is openai.APIConnectionError and not self.has_answered
+        if is_lasting or is_unreachable or self.failures >= FAILURES_TO_STOP:
+            self.stopped = CountpipeError(f"{self.last_cause}. The answers so far are kept")
+            raise self.stopped from None
+        return Reply("failed")
+
+
+def _diagnosis(error: Exception, server: str, model: str) -> tuple[str, bool]:
+    """The cause, and whether every other request would fail in the same way."""
+    # The server's own message is left out, because it may quote the key. Its codes pass only if they are plain words.
+    status = getattr(error, "status_code", None)
+    code, kind, parameter = (_plain_word(getattr(error, name, None)) for name in ("code", "type", "param"))
+    details = ", ".join(filter(None, (f"HTTP {status}" if status else type(error).__name__, code, parameter)))
+    if "insufficient_quota" in (code, kind):
+        return f"the quota of this key at {server} is used up", True
+    if status == 401:
+        return f"{server} refused the key ({details}): check OPENAI_API_KEY", True
+    if status == 403 and (code == "model_not_found" or model in str(error)):
+        return f"this key may not use the model {model!r} at {server} ({details}): set openai.model to another", True
+    if status == 403:
+        return f"{server} denied access ({details}): the key's project or this region may not use {model!r}", True
+    if status == 404 or code == "model_not_found":
+        return f"{server} has no model {model!r}, or the base URL is wrong ({details})", True
+    if status == 429:
+        return f"{server} keeps limiting the rate ({details}): lower openai.concurrency, or run again later", False
+    if status in (400, 422):
+        advice = f"{model!r} must take a JSON schema and max_completion_tokens; check openai.model and max_tokens"
+        return f"{server} rejected the request ({details}): {advice}", code.startswith("unsupported_")
+    if isinstance(error, ValueError):
+        return f"{server} does not reply as a Chat Completions server does: check the base URL", False
+    return f"{server} is not answering ({details})", False
+
+
+def _plain_word(value: object) -> str:
+    return value if isinstance(value, str) and re.fullmatch(r"[a-z_.]{1,40}", value) and value != api_key() else ""
 
 
 def _no_retry_without_quota(response: Any) -> None:
