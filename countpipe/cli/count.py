@@ -1,78 +1,128 @@
 """``countpipe count``."""
 
-import json
 import sys
-from collections.abc import Iterable, Iterator
-from enum import StrEnum
-from itertools import groupby
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import countpipe
-from countpipe.cli.output import print_table, printable
+from countpipe.cli.output import Format, printable, record_printer
+from countpipe.errors import CountpipeError
 
 if TYPE_CHECKING:
-    from countpipe.counting.counter import Row
+    from countpipe.results.job import Job, Model
 
-
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
+WHAT, RESULTS = "What to count", "Results"
 
 
 def count(
     paths: Annotated[list[Path], typer.Argument(help="Photos, or folders to search.", readable=False)],
-    objects: Annotated[list[str], typer.Option("--object", "-o", help="What to count. Repeat it for more.")],
+    objects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--object", "-o", help="A name. Repeat it for more. With --example, only a label.", rich_help_panel=WHAT
+        ),
+    ] = None,
+    examples: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--example",
+            metavar="L,T,R,B",
+            help="A box around one of the things, in pixels. Repeat it: three is a good number.",
+            rich_help_panel=WHAT,
+        ),
+    ] = None,
+    examples_from: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PHOTO", help="The photo that the boxes are in; the first by default.", rich_help_panel=WHAT
+        ),
+    ] = None,
+    region: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,T,R,B", help="Count only inside this box, or a polygon x,y,x,y,x,y...", rich_help_panel=WHAT
+        ),
+    ] = None,
     models: Annotated[
         list[str] | None,
         typer.Option(
             "--model", help="A model's folder or models:/NAME@champion; the shipped counter by default. Repeats."
         ),
     ] = None,
-    output: Annotated[Format, typer.Option("--format")] = Format.table,
-    draw: Annotated[Path | None, typer.Option(help="Save each photo in this folder, with what was counted.")] = None,
-    region: Annotated[str | None, typer.Option(help="Count only inside left,top,right,bottom, in pixels.")] = None,
     fast: Annotated[bool, typer.Option("--fast", help="Look at a smaller picture: quicker, less exact.")] = False,
+    printed_as: Annotated[
+        Format | None, typer.Option("--format", help="How to print; a table by default.", rich_help_panel=RESULTS)
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write rows to this .csv or .jsonl file. Run again, it counts only the photos that are not in it.",
+            rich_help_panel=RESULTS,
+        ),
+    ] = None,
+    totals: Annotated[
+        bool, typer.Option("--totals", help="Print a sum for each folder and object.", rich_help_panel=RESULTS)
+    ] = False,
+    draw: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save each photo here, with what was counted.", rich_help_panel=RESULTS),
+    ] = None,
+    save_labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Save the photos and a COCO file, to correct and train on.", rich_help_panel=RESULTS
+        ),
+    ] = None,
 ) -> None:
-    """Count objects in photos. The exit status is 1 if any photo could not be counted."""
-    from countpipe.counting.result import FIELDS
-    from countpipe.counting.views import checked_region
-    from countpipe.data.photos import find_photos
-    from countpipe.data.spreadsheets import write_csv
+    """Count objects in photos, by name or by example. The exit status is 1 if any photo could not be counted."""
+    from countpipe.counting.query import Examples
+    from countpipe.results.job import Job, photos_to_count
 
-    box = None if region is None else checked_region(region)
-    counters = {model: countpipe.load(model, fast=fast) for model in models or ["shipped"]}
-    photos = find_photos(paths)  # Before anything is drawn, perhaps into one of these folders.
-    if draw:
-        draw.mkdir(parents=True, exist_ok=True)
-    records: list[dict[str, Any]] = []
-    for model, counter in counters.items():
-        rows = counter.rows(photos, objects, box)
-        which = {"model": model} if len(counters) > 1 else {}
-        records += [row.fields() | which for row in (_drawing(rows, draw) if draw else rows)]
+    if examples_from and not examples:
+        raise CountpipeError("--examples-from says where the boxes are: give each box with --example L,T,R,B")
+    loaded = [_loaded(name, fast) for name in dict.fromkeys(models or ["shipped"])]
+    if not (objects or examples or all(model.counter.only_object for model in loaded)):
+        raise CountpipeError("say what to count: name it with --object, or box a few with --example L,T,R,B")
+    photos = photos_to_count(paths, draw, save_labels)
+    boxed = Examples(examples_from or photos[0], examples) if examples else None
+    job = Job(photos, loaded, objects, region, boxed)
+    with ExitStack() as stack:
+        job.save_to(stack, output=output, drawings=draw, labels=save_labels)
+        _run(job, printed_as, totals, output)
+    if job.errors:
+        first = printable(next(iter(job.errors.values())))
+        sys.exit(f"countpipe: {len(job.errors)} of {len(photos)} could not be counted; the first: {first}")
 
-    has_errors = any("error" in record for record in records)
-    columns = [*FIELDS, *["model"] * (len(counters) > 1), *["error"] * has_errors]
-    cells = ([record.get(column, "") for column in columns] for record in records)
-    if output == Format.json:
-        print(json.dumps(records, indent=1))
-    elif output == Format.csv:
-        write_csv(sys.stdout, columns, cells)
+
+def _loaded(name: str, fast: bool) -> "Model":
+    from countpipe.results.job import Model
+
+    folder = Path(countpipe.model_folder(name))
+    return Model(name, folder, countpipe.load(folder, fast=fast))
+
+
+def _run(job: "Job", printed_as: Format | None, wants_totals: bool, output: Path | None) -> None:
+    """Print the totals, or else the rows, unless they go to a file and no format was asked for."""
+    from countpipe.results.rows import row_columns
+    from countpipe.results.totals import total_columns, totals
+
+    several_models, prints_rows = len(job.models) > 1, not wants_totals and (printed_as or not output)
+    if prints_rows:
+        with record_printer(printed_as, row_columns(several_models), job.names()) as print_record:
+            for record in job.count():
+                print_record(record)
     else:
-        print_table(columns, cells)
-    if has_errors:
-        failed = list({record["image"]: record["error"] for record in records if "error" in record}.values())
-        sys.exit(f"countpipe: {len(failed)} of {len(photos)} could not be counted; the first: {printable(failed[0])}")
-
-
-def _drawing(rows: Iterable["Row"], folder: Path) -> Iterator["Row"]:
-    from countpipe.counting.drawing import save_drawing
-
-    for source, group in groupby(rows, lambda row: row.source):
-        of_photo = list(group)
-        if results := {row.object: row.result for row in of_photo if row.result}:
-            save_drawing(folder, Path(str(source)), results)
-        yield from of_photo
+        sums = totals(job.all_records())
+    if wants_totals:
+        with record_printer(printed_as, total_columns(several_models), sums) as print_record:
+            for record in sums:
+                print_record(record)
+    if output:
+        earlier = f" and found {job.already_counted} there already" * bool(job.already_counted)
+        unsure = f" Marked for review: {len(job.unsure)}." * bool(job.unsure)
+        summary = f"Counted {len(job.counted)} of {len(job.photos)} photos into {printable(str(output))}{earlier}."
+        print(summary + unsure, file=sys.stderr if prints_rows or wants_totals else sys.stdout)

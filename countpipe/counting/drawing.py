@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ from countpipe.files import atomically
 
 INKS = ("#ffd400", "#00e5ff", "#ff5ec4", "#7dff4f", "#ff9430", "#c9a3ff")
 LONGEST_SIDE = 4096
-DRAWING_MARK = "-counted"
 MOST_BOXES = 30
 # In pixels of the drawing. A smaller box would be hidden by its own number, and closer things by their dots.
 SMALLEST_BOX, LEAST_SPACING = 20, 18
@@ -92,12 +92,12 @@ def _captioned(picture: Image.Image, results: Mapping[str, Count], text_size: fl
 
 def save_drawing(folder: Path, photo: Path, results: Mapping[str, Count]) -> None:
     """Write ``<photo>-counted.jpg``. A name that is taken gets a number, so nothing is overwritten."""
-    with atomically(unused_path(folder, f"{photo.stem[:50]}{DRAWING_MARK}", ".jpg")) as draft:
+    stem = f"{photo.stem[:50]}-counted"
+    names = (f"{stem}-{number}.jpg" if number > 1 else f"{stem}.jpg" for number in count(1))
+    with atomically(next(folder / name for name in names if not (folder / name).exists())) as draft:
         drawn(Photo(photo), results).save(draft, quality=90, subsampling=0)
 
 
-def unused_path(folder: Path, stem: str, suffix: str) -> Path:
-    path, number = folder / f"{stem}{suffix}", 1
-    while path.exists():
-        path = folder / f"{stem}-{(number := number + 1)}{suffix}"
-    return path
+def is_drawing(file: Path) -> bool:
+    """Whether a file is named as ``save_drawing`` names them."""
+    return bool(re.search(r"-counted(-\d+)?\.jpg$", file.name))

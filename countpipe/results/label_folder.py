@@ -8,7 +8,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,16 @@ from countpipe.results.output_file import OutputFile
 from countpipe.results.rows import JsonLines
 
 ANNOTATIONS = "annotations.json"
+_JOURNAL = ".counted.jsonl"
+
+
+def copies_in(folder: Path) -> set[Path]:
+    """The photos that were copied to a label folder."""
+    copies = set()
+    with suppress(OSError, ValueError), (folder / _JOURNAL).open(encoding="utf-8") as journal:
+        for row in map(JsonLines().parse, journal):  # It may end in a row that a kill cut short.
+            copies |= {folder / row["file_name"]} if row["is_copy"] else set()
+    return copies
 
 
 class LabelFolder:
@@ -28,7 +38,7 @@ class LabelFolder:
 
     def __init__(self, folder: Path, question: Mapping[str, Any]) -> None:
         self.folder, self.file = folder, folder / ANNOTATIONS
-        self._journal = OutputFile(folder / ".counted.jsonl", JsonLines(), question, shown=folder)
+        self._journal = OutputFile(folder / _JOURNAL, JsonLines(), question, shown=folder)
         self._digests = folder / ".annotations.sha256"
 
     def __enter__(self) -> Self:
@@ -37,7 +47,6 @@ class LabelFolder:
             stack.enter_context(self._journal)
             rows = self._journal.records()
             self._names = {self._journal.key_of(row)[0]: row["file_name"] for row in rows}
-            self._copies = {name.casefold() for photo, name in self._names.items() if self._inside(photo) != name}
             self._taken = {name.casefold() for name in self._names.values()}
             self._open = stack.pop_all()
         return self
@@ -49,10 +58,6 @@ class LabelFolder:
     def has_answers(self, photo: Path, objects: Iterable[str]) -> bool:
         return self._journal.has_answers(photo, objects)
 
-    def is_copy(self, photo: Path) -> bool:
-        """Whether a file is one that was copied here, and so no new photo."""
-        return (self._inside(self._journal.key(photo, "")[0]) or "").casefold() in self._copies
-
     def add(self, rows: Sequence[Row]) -> None:
         """The rows of one photo, which is copied here unless it is here already."""
         if not (results := [(row, row.result) for row in rows if row.result]):
@@ -60,7 +65,8 @@ class LabelFolder:
         if any(len(result.points) != result.count for _, result in results):
             raise CountpipeError("this model does not say where things are, so it has no labels to save")
         photo = Path(str(rows[0].source))
-        about = {"file_name": self._place(photo), "size": Photo(photo).size}
+        is_copy = not self._inside(self._journal.key(photo, "")[0])
+        about = {"file_name": self._place(photo), "is_copy": is_copy, "size": Photo(photo).size}
         self._journal.add((row.fields() | about | {"scores": result.scores} for row, result in results), replace=True)
 
     def _inside(self, path: str) -> str | None:

@@ -21,6 +21,11 @@ Key = tuple[str, str, str]
 """What a row answers: the photo's absolute path, the object and the model."""
 
 
+def path_text(path: Path) -> str:
+    """A path as rows spell it. A file's name need not be valid text, and a row must be."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 class OutputFile:
     """What was asked is kept beside the rows, in ``<file>.question.json``, and any other question is refused.
 
@@ -61,7 +66,7 @@ class OutputFile:
     def key(self, image: str | Path, object: str, model: str = "", base: Path | None = None) -> Key:
         """The same for one photo however its path is spelled. A relative path starts from the current folder."""
         folder, name = os.path.split((base or Path.cwd()) / image)
-        return os.fsencode(Path(self._real_folder(folder), name)).decode(errors="backslashreplace"), object, model
+        return path_text(Path(self._real_folder(folder), name)), object, model
 
     def has_answers(self, photo: Path, objects: Iterable[str], model: str = "") -> bool:
         return all(self._errors.get(self.key(photo, name, model), "missing") is None for name in objects)
@@ -112,7 +117,7 @@ class OutputFile:
         try:
             stored = json.loads(self.question_file.read_bytes())
             version, base, asked = int(stored["format"]), Path(stored["folder"]), dict(stored["question"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
             raise CountpipeError(
                 f"{self.shown} holds counts, but {self.question_file.name}, which says what was asked of which model, "
                 "is missing or damaged. Put that back beside it, or choose a new name"
@@ -149,7 +154,7 @@ class OutputFile:
                 self._is_untidy |= not text.endswith("\n")
                 try:
                     yield text.rstrip("\r\n") + "\n", self.codec.parse(text)
-                except ValueError:
+                except (ValueError, RecursionError):
                     if "\n" in text or not self.question_file.exists():
                         raise CountpipeError(
                             f"row {number} of {self.shown} is not a row of counts: mend it, or choose a new name"

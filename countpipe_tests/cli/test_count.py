@@ -22,9 +22,9 @@ def test_json_is_one_list_and_a_bad_file_has_its_own_row(photos, shipped):
     write_files(photos, {"cut.png": THREE[:200]})
     result = command("count", photos, photos / "gone.jpg", "--object", "circles", "--format", "json")
     cut, first, second, gone = json.loads(result.stdout)
-    expected = vars(shipped.count(THREE, "circles"))
+    expected = json.loads(json.dumps(vars(shipped.count(THREE, "circles"))))
     assert first == {"image": str(photos / "a/x.png"), "object": "circles"} | {
-        k: expected[k] for k in ("count", "estimate", "low", "high")
+        k: expected[k] for k in ("count", "estimate", "low", "high", "points", "boxes", "needs_review", "reason")
     }
     assert (result.returncode, first["count"], second["count"]) == (1, 3, 2)
     assert cut.keys() == gone.keys() == {"image", "object", "error"}
@@ -38,6 +38,7 @@ def test_names_stay_text_in_a_spreadsheet_and_in_a_table(photos):
         )
     )
     assert [row["object"] for row in rows] == ["'=SUM(A1)", "circles"]
+    assert list(rows[0]) == ["image", "object", "count", "estimate", "low", "high", "error", "needs_review", "reason"]
     assert "[/bold] dog" in succeed("count", photos / "a", "-o", "[/bold] dog")
 
 
@@ -56,6 +57,10 @@ def test_drawing_overwrites_nothing(photos):
     [
         (["-o", " "], "name is empty"),
         (["-o", "x" * 500], "the limit is 200"),
+        ([], "say what to count"),
+        (["--example", "900,900,950,950"], "lies outside"),
+        (["-o", "dogs", "--examples-from", "x.png"], "give each box with --example"),
+        (["-o", "dogs", "--output", "counts.json"], "must end in .csv or .jsonl"),
         (["-o", "dogs", "--region", "5,5"], "four numbers"),
         (["-o", "dogs", "--model", "nowhere"], "not a model's folder"),
         (["-o", "dogs", "--model", "models:/nothing@champion"], "Registered models: none"),

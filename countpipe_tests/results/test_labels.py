@@ -8,7 +8,7 @@ from countpipe.counting.result import Count
 from countpipe.data.labels import count_table
 from countpipe.data.readers import read_labels
 from countpipe.errors import CountpipeError
-from countpipe.results.label_folder import LabelFolder
+from countpipe.results.label_folder import LabelFolder, copies_in
 from countpipe_tests.support.pictures import write_files
 
 BOXED = Count(1, 1, 1, 1, [(8, 6, 24, 18)], [(16, 12)], [0.9])
@@ -49,14 +49,14 @@ def test_a_later_count_adds_its_photos_and_replaces_those_counted_again(photos, 
     save(tmp_path / "out", {photos[0]: ABSENT, photos[1]: BOXED})
     save(tmp_path / "out", {photos[0]: BOXED, photos[2]: BOXED})
     assert counts(tmp_path / "out") == {"x.png": 1, "x-2.png": 1, "empty.png": 1}
-    with LabelFolder(tmp_path / "out", {}) as labels:
-        assert labels.is_copy(tmp_path / "out/x-2.png") and not labels.is_copy(photos[1])
+    assert copies_in(tmp_path / "out") == set((tmp_path / "out").glob("*.png"))
 
 
 def test_photos_that_are_in_the_folder_are_not_copied(photos, tmp_path):
     save(tmp_path / "in", dict.fromkeys(photos, BOXED))
     assert list(counts(tmp_path / "in")) == ["a/x.png", "b/x.png", "empty.png"]
     assert sorted((tmp_path / "in").rglob("*.png")) == photos
+    assert not copies_in(tmp_path / "in")
 
 
 def test_corrections_are_never_overwritten(photos, tmp_path):
