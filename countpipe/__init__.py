@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from countpipe.errors import CountpipeError
+from countpipe.progress import share_cores
 
 if TYPE_CHECKING:
     from countpipe.counting.counter import Counter
@@ -16,6 +17,7 @@ __all__ = ["CountpipeError", "load"]
 for _switch in ("MLFLOW_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DAGSTER_DISABLE_TELEMETRY"):
     os.environ.setdefault(_switch, "true")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+share_cores()
 
 
 def load(model: str | os.PathLike[str] | None = None, *, fast: bool = False) -> Counter:

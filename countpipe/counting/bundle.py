@@ -12,10 +12,12 @@ import safetensors.numpy
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError
 from countpipe.files import write_text
+from countpipe.kinds.description import SHIPPED_MODELS
+from countpipe.kinds.instance import INSTANCE
 from countpipe.models.probe_scores import ABOUT_PATCH, MEANING, TRAITS
 
 FORMAT = 2
-SHIPPED = Path(__file__).parents[1] / "shipped"
+SHIPPED = SHIPPED_MODELS
 MANIFEST, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "graph.onnx"
 
 
@@ -27,6 +29,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     encoder: EncoderSpec | None = None
     objects: list[str]
     """The canonical names that it was trained on."""
+    dataset_objects: list[str] = []
+    """The canonical names in the dataset that it was registered for, without those of a model that it started from."""
     calibration: dict[str, Any] = {}
     """What turns its outputs into answers, chosen on validation rows."""
     reference: dict[str, list[float]] = {}
@@ -63,7 +67,7 @@ def read_weights(folder: Path, manifest: Manifest) -> dict[str, np.ndarray]:
         weights = safetensors.numpy.load_file(folder / WEIGHTS)
     except safetensors.SafetensorError as error:
         raise CountpipeError(f"{folder / WEIGHTS} is damaged: {error}") from None
-    if manifest.format == 1 and manifest.kind == "instance":  # Its probes were linear: zeros leave them so.
+    if manifest.format == 1 and manifest.kind == INSTANCE.name:  # Its probes were linear: zeros leave them so.
         names = len(manifest.config["probed"])
         shapes = {
             "meaning_traits": (TRAITS, MEANING),

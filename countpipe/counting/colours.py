@@ -5,13 +5,39 @@ from __future__ import annotations
 import numpy as np
 from PIL import Image
 
-from countpipe.data.names import COLOURS
+from countpipe.data.names import COLOURS, head_phrase
 
 # Where each hue ends, in degrees.
 _HUES = {14: "red", 44: "orange", 70: "yellow", 172: "green", 258: "blue", 312: "purple", 344: "pink", 360: "red"}
 # Shadows, windows and tyres are colourless on a thing of any colour, so a hue counts for more.
 _WEIGHTS = np.array([1 if colour in ("black", "white", "grey") else 2.5 for colour in COLOURS])
 PIXEL_TRUST, ENCODER_TRUST = 7.0, 2.0
+
+# After each colour, the things that it names a kind of, whatever colour they are to the eye.
+_KINDS = {
+    "red": "ant blood cabbage carpet cedar cell corpuscle deer fox herring kangaroo kite light maple mullet oak onion "
+    "panda pine snapper squirrel velvet wine wolf",
+    "orange": "blossom fruit grove half juice marmalade orchard peel pip seed segment slice tree wedge",
+    "yellow": "jacket onion perch warbler",
+    "green": "bean heron house iguana onion pea sea tea turtle",
+    "blue": "berry cheese crab heron jay jeans mussel shark spruce tit whale",
+    "purple": "finch heron martin",
+    "pink": "salmon",
+    "brown": "bear bread hare pelican rat rice sugar trout",
+    "black": "bear berry bird board coffee currant eyed forest hole rhino rhinoceros tea walnut widow",
+    "white": "blood board cell chocolate oak pine rhino rhinoceros shark stork tailed wine",
+    "grey": "heron hound seal squirrel whale wolf",
+}
+
+
+def split_colour(name: str) -> tuple[str | None, str]:
+    """``"red car"`` gives ``"red"`` and ``"car"``. The colour stays in "orange", "brown bear" and "man in red"."""
+    words = head_phrase(name).split()
+    places = [place for place, word in enumerate(words) if word in COLOURS and place < len(words) - 1]
+    if len(places) != 1 or words[places[0] + 1] in ("and", *_KINDS[words[places[0]]].split()):
+        return None, name
+    words = name.split()
+    return words.pop(places[0]), " ".join(words)
 
 
 def _pixel_shares(picture: Image.Image, boxes: np.ndarray) -> np.ndarray:

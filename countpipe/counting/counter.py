@@ -15,7 +15,7 @@ from countpipe.counting.query import Examples, Query
 from countpipe.counting.regions import Region, is_polygon, window_for
 from countpipe.counting.result import FIELDS, PLACE_FIELDS, REVIEW_FIELDS, Count, within
 from countpipe.counting.views import View
-from countpipe.data.names import canonical
+from countpipe.data.names import canonical, former_spellings
 from countpipe.data.photos import Box, Photo, PhotoSource, find_photos
 from countpipe.encoders.runtime import open_session
 from countpipe.encoders.spec import EncoderSpec
@@ -69,8 +69,7 @@ class Counter:
 
     def understand(self, name: str) -> str:
         """The canonical name, or an error if this counter cannot be asked it."""
-        self.vector_of(phrase := canonical(name))
-        return phrase
+        return canonical(name)
 
     def queries(
         self, objects: Objects = None, region: Region | None = None, examples: Examples | None = None
@@ -207,11 +206,22 @@ class TrainedCounter(Counter):
 
     def __init__(self, folder: Path, manifest: Manifest, spec: EncoderSpec | None) -> None:
         self.manifest, self.spec = manifest, spec
-        self.only_object = manifest.objects[0] if len(manifest.objects) == 1 else None
+        objects = manifest.dataset_objects or manifest.objects
+        self.only_object = objects[0] if len(objects) == 1 else None
         self._session = open_session(folder / GRAPH)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
-        if spec:
+        if spec and spec.architecture.text:
             self.vector_of = text_encoder(spec).name_vector
+
+    def make_fast(self) -> None:
+        """Trade some accuracy for speed, in the kinds of counter that can."""
+        self.fast = True
+
+    def understand(self, name: str) -> str:
+        phrase = canonical(name)
+        if self.manifest.format < 3 and phrase not in self.manifest.objects:
+            phrase = next((former for former in former_spellings(phrase) if former in self.manifest.objects), phrase)
+        return phrase
 
     def run(self, batch: dict[str, np.ndarray]) -> list[np.ndarray]:
         return self._session.run(None, {name: batch[name] for name in self._inputs})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +13,14 @@ import numpy as np
 from countpipe.counting.batches import batched, similar_sizes
 from countpipe.counting.bundle import Manifest, read_weights
 from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary
-from countpipe.counting.colours import colour_chances, thinned
+from countpipe.counting.colours import colour_chances, split_colour, thinned
 from countpipe.counting.counter import TrainedCounter
 from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count, from_distribution, located, widened
 from countpipe.counting.tiling import CROWDED, next_detail
 from countpipe.counting.views import View
-from countpipe.data.names import COLOURS, split_colour
-from countpipe.encoders.spec import EncoderSpec
+from countpipe.data.names import COLOURS
+from countpipe.encoders.spec import FAST_PATCHES, EncoderSpec
 from countpipe.encoders.tiling import Tiling
 from countpipe.errors import InputError
 
@@ -78,6 +79,10 @@ class InstanceCounter(TrainedCounter):
         self.vocabulary = read_vocabulary(manifest.config, read_weights(folder, manifest), self.vector_of)
         self.vector_of = self.vocabulary.vector
         self._question = lru_cache(maxsize=4096)(self.vocabulary.question)
+
+    def make_fast(self) -> None:
+        super().make_fast()
+        self.spec = replace(self.spec, patches=min(FAST_PATCHES, self.spec.patches))
 
     def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
         names = names_of(queries)

@@ -16,11 +16,11 @@ from countpipe.counting.query import Query
 from countpipe.counting.views import View
 from countpipe.data.photos import Photo
 from countpipe.encoders.runtime import BUNDLED, use_bundled
-from countpipe.encoders.spec import FAST_PATCHES, local_precision
+from countpipe.encoders.spec import local_precision
 from countpipe.encoders.text import unit
 from countpipe.errors import CountpipeError
+from countpipe.kinds import kind_named
 
-_COUNTERS = {"mlp": "mlp_counter:MlpCounter", "instance": "instance_counter:InstanceCounter"}
 LEAST_LIKENESS = 0.95
 
 
@@ -28,14 +28,13 @@ def load_counter(folder: os.PathLike[str], fast: bool = False, precision: str | 
     """By default its encoder runs at the precision at which this machine embeds datasets, to share their features."""
     manifest = read_manifest(folder := Path(folder))
     use_bundled(folder / BUNDLED)
-    counter_class = resolve_name(f"countpipe.counting.{_COUNTERS.get(manifest.kind, 'shape_counter:ShapeCounter')}")
+    counter_class = resolve_name(kind_named(manifest.kind).counter)
     spec = manifest.encoder and replace(manifest.encoder, precision=precision or local_precision())
     counter = counter_class(folder, manifest, spec)
     if spec != manifest.encoder:
         _check_precision(counter)
-    counter.fast = fast
-    if fast and manifest.kind == "instance":
-        counter.spec = replace(counter.spec, patches=min(FAST_PATCHES, counter.spec.patches))
+    if fast:
+        counter.make_fast()
     return counter
 
 

@@ -7,6 +7,7 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
+from countpipe.data.nouns import singular
 from countpipe.errors import InputError
 
 MAX_NAME_LENGTH = 200
@@ -21,22 +22,13 @@ _TAIL = re.compile(
 )
 _DETERMINER = re.compile(r"^(?:all (?:of )?)?(?:(?:an?|the|some|these|those|each|every) )?")
 _AFTER_HEAD_NOUN = re.compile(r" (?=(?:of|in|on|with|at|under|near|wearing|holding|from|for|that|does|do) )")
-# inflect takes every final s for a plural's, and every final men for man's.
-_NOT_PLURAL = re.compile(
-    r"(?:(?<!men)(?<!\bem)(?<!gur)(?<!tut)(?<!ea)us|sis|itis|\b(?:gas|lens|canvas|atlas|iris|ibis|tennis|mantis|trellis"
-    r"|chassis|christmas|(?:sun|eye)glasses|goggles|jeans|pants|shorts|trousers|pliers|tongs|binoculars|headphones"
-    r"|dice|data|ramen|specimen|abdomen|stamen|cyclamen))$"
-)
-_LATIN_PLURALS = {"cacti": "cactus", "fungi": "fungus", "octopi": "octopus", "nuclei": "nucleus", "larvae": "larva"}
+_SPECTACLES = re.compile(r"(?:^|\b(?:safety|reading|sun|eye|3d|dark|protective|prescription) )glasses$")
+_JOINED = re.compile(r",? (?:and|or|plus|[&+]) |, ")
 
 
 @cache
 def _inflector() -> Any:
-    from unittest.mock import patch
-
-    # inflect has typeguard recompile it on every import, which takes longer than counting a photo.
-    with patch("typeguard.typechecked", lambda function: function):
-        import inflect
+    import inflect  # It takes seconds to import, so counting never does.
 
     return inflect.engine()
 
@@ -46,26 +38,46 @@ def canonical(text: str) -> str:
     """``"Oranges"``, ``"an orange"`` and ``"how many oranges are there?"`` all give ``"orange"``."""
     if len(text) > MAX_NAME_LENGTH:
         raise InputError(f"the object's name is {len(text)} characters long; the limit is {MAX_NAME_LENGTH}")
-    phrase = " ".join(unicodedata.normalize("NFKC", text).lower().replace("_", " ").split()).strip("?!.\"' ")
-    phrase = _TAIL.sub("", _ASKING.sub("", phrase), count=1)
-    phrase = _DETERMINER.sub("", re.sub(r" (?:are|is)(?: there)? ", " ", phrase)).replace("gray", "grey")
-    if not any(character.isalnum() for character in phrase):
+    phrase = " ".join(unicodedata.normalize("NFKC", text).lower().replace("_", " ").split())
+    while len(phrase) > 1 and (simpler := _simplified(phrase)) != phrase:
+        phrase = simpler
+    if not phrase:
         raise InputError("the object's name is empty: say what to count, such as 'oranges'")
-    head, *rest = _AFTER_HEAD_NOUN.split(phrase, maxsplit=1)
+    return phrase
+
+
+def _simplified(phrase: str) -> str:
+    phrase = _TAIL.sub("", _ASKING.sub("", phrase.strip("?!.\"' ")), count=1)
+    phrase = _DETERMINER.sub("", re.sub(r" (?:are|is)(?: there)? ", " ", phrase))
+    head, *rest = _AFTER_HEAD_NOUN.split(re.sub(r"\bgray\b", "grey", phrase), maxsplit=1)
     *modifiers, noun = head.split(" ")
-    # On their own, glasses are as likely to be spectacles.
-    return " ".join([*modifiers, noun if head == phrase == "glasses" else _singular(noun), *rest])
+    is_spectacles = _SPECTACLES.search(head) and not (rest and rest[0].startswith("of "))
+    return " ".join([*modifiers, noun if is_spectacles else singular(noun), *rest])
 
 
-def _singular(noun: str) -> str:
-    if noun in _LATIN_PLURALS:
-        return _LATIN_PLURALS[noun]
-    if noun.endswith("people"):
-        return noun.removesuffix("people") + "person"
-    may_be_plural = re.search(r"(?:[a-rt-z]s|men|children|oxen|geese|teeth|feet|[ml]ice)$", noun)
-    if not may_be_plural or len(noun) < 3 or _NOT_PLURAL.search(noun):
-        return noun
-    return _inflector().singular_noun(noun) or noun
+def head_phrase(name: str) -> str:
+    """The words up to the noun that is counted: ``"red car"`` of ``"red car in a street"``."""
+    return _AFTER_HEAD_NOUN.split(name, maxsplit=1)[0]
+
+
+def former_spellings(name: str) -> list[str]:
+    """What 0.2.0 may have made of a canonical name, and saved in a model."""
+    mistakes = {"gray": "grey", r"ie\b": "y", r"\bglasses\b": "glass", r"[es]\b": "", r"\b$": "s", r"um\b": "a"}
+    return [former for pattern, text in mistakes.items() if (former := re.sub(pattern, text, name)) != name]
+
+
+def summed_names(name: str) -> list[str]:
+    """``"people and horse"`` gives ``"person"`` and ``"horse"``; ``"salt and pepper shaker"`` stays whole."""
+    parts = _JOINED.split(name)
+    ends = [part.rpartition(" ")[2] for part in parts[:-1]]
+    if any(_AFTER_HEAD_NOUN.search(part) for part in parts[:-1]) or not all(part.strip("?!.\"' ") for part in parts):
+        return [name]  # "man in hat and scarf"
+    if ends and all(part in COLOURS for part in parts[:-1]) and parts[-1].partition(" ")[0] in COLOURS:
+        # "Black and white cows" are each of both colours, and "red or green apples" are of either.
+        noun = parts[-1].partition(" ")[2]
+        return [*(f"{colour} {noun}" for colour in parts[:-1]), parts[-1]] if noun and " or " in name else [name]
+    is_list = " " not in parts[-1] or all(singular(end) != end for end in ends)
+    return list(dict.fromkeys(map(canonical, parts))) if is_list else [name]
 
 
 def counted(count: int, name: str) -> str:
@@ -77,13 +89,3 @@ def counted(count: int, name: str) -> str:
 
 def number_word(number: int) -> str:
     return _inflector().number_to_words(number)
-
-
-def split_colour(name: str) -> tuple[str | None, str]:
-    """``"red car"`` gives ``"red"`` and ``"car"``. A colour at the end is the object itself, as with an orange."""
-    words = name.split()
-    colours = [word for word in words[:-1] if word in COLOURS]
-    if len(colours) != 1 or _AFTER_HEAD_NOUN.search(name.partition(colours[0])[0]):  # Not "man in red shirt".
-        return None, name
-    words.remove(colours[0])
-    return colours[0], " ".join(words)

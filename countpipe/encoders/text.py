@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from countpipe.encoders.runtime import converted, open_session
 from countpipe.encoders.spec import EncoderSpec
-from countpipe.errors import InputError
 from countpipe.progress import CORES
 
 PROMPTS = ("{}", "a {}", "a photo of a {}", "a photo of the {}")
@@ -40,20 +40,25 @@ class TextEncoder:
         return tokenizer
 
     def embed(self, prompts: Sequence[str]) -> np.ndarray:
-        """One vector for each prompt. A prompt that the encoder would cut short is refused."""
-        return self._run([self._fitting(prompt, [prompt])[0] for prompt in prompts])
+        """One vector for each prompt. One that is too long for the encoder is the mean of its parts."""
+        parts = [self._parts(prompt) for prompt in prompts]
+        vectors = np.split(self._run(list(chain(*parts))), np.cumsum(list(map(len, parts)))[:-1])
+        return unit(np.stack([group.mean(0) for group in vectors]))
+
+    def pieces(self, text: str) -> int:
+        """How many word pieces the encoder reads in a text. A common word is one."""
+        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def _name_vector(self, name: str) -> np.ndarray:
-        """The mean over several phrasings of a canonical name, which is steadier than any one of them."""
-        return unit(self._run(self._fitting(name, [prompt.format(name) for prompt in PROMPTS])).mean(0))
+        """The mean over the phrasings of a canonical name that fit, which is steadier than any one of them."""
+        phrasings = [self._parts(prompt.format(name)) for prompt in PROMPTS]
+        return unit(self._run([parts[0] for parts in phrasings if len(parts) == 1] or phrasings[0]).mean(0))
 
-    def _fitting(self, name: str, prompts: list[str]) -> list[list[int]]:
+    def _parts(self, prompt: str) -> list[list[int]]:
         assert self.spec.architecture.text
-        context = self.spec.architecture.text.context
-        fitting = [ids for prompt in prompts if len(ids := self._tokenizer.encode(prompt).ids) <= context]
-        if not fitting:
-            raise InputError(f"the object's name {name!r} is too long: the encoder reads {context - 2} word pieces")
-        return fitting
+        start, *ids, end = self._tokenizer.encode(prompt).ids
+        room = self.spec.architecture.text.context - 2
+        return [[start, *ids[first : first + room], end] for first in range(0, max(1, len(ids)), room)]
 
     def _run(self, prompts: list[list[int]]) -> np.ndarray:
         longest = max(map(len, prompts))

@@ -18,7 +18,6 @@ from countpipe.encoders.images import encode
 from countpipe.encoders.spec import CLIP_B32, OWL_VIT, EncoderSpec, accelerator
 from countpipe.encoders.store import pack
 from countpipe.encoders.text import text_encoder, unit
-from countpipe.errors import InputError
 from countpipe_tests.support.commands import succeed
 from countpipe_tests.support.pictures import discs, patchwork
 
@@ -128,9 +127,10 @@ def test_tiles_cover_the_whole_photo():
     assert np.histogram2d(*((boxes[:, :2] + boxes[:, 2:]) / 2).T, bins=(4, 2), range=[(0, 1)] * 2)[0].all()
 
 
-def test_a_name_that_would_be_cut_short_is_refused():
-    with pytest.raises(InputError, match="too long"):
-        text_encoder(EncoderSpec(OWL_VIT)).name_vector("very " * 20 + "small dog")
+def test_the_end_of_a_long_name_is_not_cut_off():
+    vector_of = text_encoder(EncoderSpec(OWL_VIT)).name_vector
+    with_dog, with_bus = (vector_of("very " * 20 + noun) for noun in ("dog", "bus"))
+    assert with_dog @ vector_of("dog") > with_bus @ vector_of("dog")
 
 
 @pytest.mark.slow
