@@ -1,10 +1,7 @@
 """What must hold for each asset. A failed check lists what offends."""
 
 import json
-from collections.abc import Callable, Iterable
-from pathlib import Path
-
-import dagster as dg
+from collections.abc import Iterable
 
 from countpipe.counting.loading import load_counter
 from countpipe.data.countbench.objects import has_number
@@ -18,33 +15,11 @@ from countpipe.pipeline.assets.countbench import countbench_workspace
 from countpipe.pipeline.assets.embeddings import needed_views
 from countpipe.pipeline.assets.lab import shapes_data, trial_model
 from countpipe.pipeline.assets.training import photo_model
+from countpipe.pipeline.declaring import check
 from countpipe.pipeline.experiments import trials
 from countpipe.pipeline.settings import Settings
-from countpipe.pipeline.workspace import Workspace, plain_failures
+from countpipe.pipeline.workspace import Workspace
 from countpipe.reporting.page import METRICS
-
-Finder = Callable[[Settings, Workspace], Iterable[object]]
-CHECKS: list[dg.AssetChecksDefinition] = []
-
-
-def check(asset: str, blocking: bool = True) -> Callable[[Finder], Finder]:
-    """Make a check from a function that finds offenders. One that does not block only warns."""
-
-    def register(find: Finder) -> Finder:
-        @dg.asset_check(asset=asset, name=find.__name__, description=find.__doc__, blocking=blocking)
-        @plain_failures()
-        def run(settings: Settings) -> dg.AssetCheckResult:
-            offenders = list(map(str, find(settings, Workspace.named(settings.dataset_name))))
-            return dg.AssetCheckResult(
-                passed=not offenders,
-                severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
-                metadata={"offenders": len(offenders), "first offenders": offenders[:20]},
-            )
-
-        CHECKS.append(run)
-        return find
-
-    return register
 
 
 @check("coco_download")
@@ -81,8 +56,6 @@ def _embedding_checks(kind: PhotoKind, embeddings: Embeddings) -> None:
     @check(embeddings.asset)
     def every_photo_is_stored(settings: Settings, workspace: Workspace) -> Iterable[object]:
         """Each photo has features under this encoder's spec."""
-        if kind not in settings.photo_kinds:
-            return []
         store = Store(Home().embeddings, settings.encoder(kind))
         return [view.path for view in needed_views(embeddings, workspace.dataset(), store) if view.key not in store]
 
@@ -91,8 +64,6 @@ def _model_checks(kind: PhotoKind) -> None:
     @check(kind.asset, blocking=False)
     def heeds_the_object(settings: Settings, workspace: Workspace) -> Iterable[object]:
         """The count changes with the object's name. A model that fails this is registered but never promoted."""
-        if kind not in settings.photo_kinds:
-            return []
         model = photo_model(settings, kind)
         return [model.registered_name] * ignores_object(load_counter(model.folder), model.dataset, Home().embeddings)
 
@@ -103,35 +74,14 @@ for _kind in photo_kinds():
     _model_checks(_kind)
 
 
-def _counters(report: Path) -> dict:
-    return json.loads((report / METRICS).read_bytes())["counters"]
-
-
-@check("eval_reports", blocking=False)
-def beats_a_constant(settings: Settings, workspace: Workspace) -> Iterable[object]:
-    """Each trained model has a lower MMAE than always giving one answer."""
-    errors = {label: scores["all_counts"]["mmae"] for label, scores in _counters(workspace.folder / "report").items()}
-    constant = next(error for label, error in errors.items() if label.startswith("always"))
-    return [kind.name for kind in settings.photo_kinds if errors[kind.name] >= constant]
-
-
-@check("champion", blocking=False)
-def each_model_has_a_champion(settings: Settings, workspace: Workspace) -> Iterable[object]:
-    """The alias ``champion`` leads to a version."""
-    from countpipe.tracking.registry import Registry
-
-    names = [photo_model(settings, kind).registered_name for kind in settings.photo_kinds]
-    return [name for name in names if Registry().champion(name) is None]
-
-
-@check("countbench_download", blocking=False)
+@check("countbench_download", blocking=False, is_shared=True)
 def every_count_has_a_photo(settings: Settings, workspace: Workspace) -> Iterable[object]:
     """Dead links have not emptied any row of the table."""
     photos = countbench_workspace().read("countbench_download").groupby("count")["path"].count()
     return photos.index[photos == 0]
 
 
-@check("countbench_summaries")
+@check("countbench_summaries", is_shared=True)
 def no_number_in_an_object(settings: Settings, workspace: Workspace) -> Iterable[object]:
     """Every caption spells out its answer, and none of it may reach a model."""
     rows = countbench_workspace().read("countbench_summaries").dropna(subset="object")
@@ -141,7 +91,7 @@ def no_number_in_an_object(settings: Settings, workspace: Workspace) -> Iterable
 @check("countbench_report", blocking=False)
 def beats_chance(settings: Settings, workspace: Workspace) -> Iterable[object]:
     """Each trained model is right on more than one photo in nine. The paper's MLP is not."""
-    counters = _counters(workspace.folder / "countbench_report")
+    counters = json.loads((workspace.folder / "countbench_report" / METRICS).read_bytes())["counters"]
     return [name for name, scores in counters.items() if name in KINDS and scores["total"]["accuracy"] <= 1 / 9]
 
 

@@ -11,11 +11,17 @@ from sqlalchemy.exc import OperationalError
 from countpipe.errors import CountpipeError, listed
 from countpipe.home import Home
 from countpipe.kinds import photo_kinds
-from countpipe.pipeline.assets.training import starting_point
+from countpipe.pipeline import sources
+from countpipe.pipeline.assets.countbench import ASKED_FOR
 from countpipe.pipeline.catalogue import build_definitions
+from countpipe.pipeline.choice import starting_point
+from countpipe.pipeline.declaring import COUNTBENCH_GROUP, COUNTING_GROUP, LAB_GROUP
 from countpipe.pipeline.experiments import trials
 from countpipe.pipeline.instance import open_instance
+from countpipe.pipeline.partitions import add_partitions
+from countpipe.pipeline.run_settings import as_run_config
 from countpipe.pipeline.settings import Settings
+from countpipe.pipeline.workspace import Workspace
 from countpipe.reporting import tables
 from countpipe.reporting.page import METRICS
 from countpipe.reporting.shapes_report import results_table
@@ -34,33 +40,34 @@ class Finished(NamedTuple):
 def _selection(settings: Settings, countbench: bool) -> dg.AssetSelection:
     """The assets that these settings call for. It raises at once for settings that would fail later."""
     is_experiment = settings.lab.experiment != "none"
-    kinds = [] if is_experiment else settings.photo_kinds
+    # Where the labels choose, any kind may be needed, and the others' assets skip themselves.
+    kinds = [] if is_experiment else photo_kinds() if settings.named_models is None else settings.photo_kinds
     if not kinds and (countbench or settings.start_from):
         raise CountpipeError("--countbench and --start-from need a model for photos")
-    for kind in kinds:
-        settings.of_kind(kind).encoder_spec()
+    for kind in settings.photo_kinds if kinds else []:
         starting_point(settings, kind)
     groups = {
-        "counting": kinds,
-        "countbench": countbench,
-        "shapes_lab": (is_experiment or settings.shape_kinds) and trials(settings),
+        COUNTING_GROUP: kinds,
+        COUNTBENCH_GROUP: countbench,
+        LAB_GROUP: (is_experiment or settings.shape_kinds) and trials(settings),
     }
-    if not any(groups.values()):
-        raise CountpipeError("name at least one model to train")
     unasked = [asset for kind in photo_kinds() if kind not in kinds for asset in kind.assets]
     return dg.AssetSelection.groups(*filter(groups.get, groups)) - dg.AssetSelection.assets(*unasked)
 
 
 def launch(settings: Settings, countbench: bool = False) -> Finished:
-    job = dg.define_asset_job(
-        "countpipe_run", _selection(settings, countbench), tags={"dataset": settings.dataset_name}
-    )
+    name = settings.dataset_name
+    sources.check_source(settings)
+    sources.check_name_is_free(settings, Workspace.named(name))
+    job = dg.define_asset_job("countpipe_run", _selection(settings, countbench), tags=ASKED_FOR if countbench else {})
     definitions = dg.Definitions.merge(build_definitions(), dg.Definitions(jobs=[job]))
+    config = as_run_config(settings.model_dump() | {"name": name})
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     try:
         with open_instance(Home()) as instance:
+            add_partitions(instance, name)
             result = definitions.resolve_job_def(job.name).execute_in_process(
-                settings.as_run_config() | quiet, instance=instance, raise_on_error=False
+                config | quiet, instance=instance, partition_key=name, raise_on_error=False
             )
     except (OperationalError, sqlite3.OperationalError) as error:
         cause = getattr(error, "orig", error)

@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
+from countpipe.pipeline.locks import fail_dead_runs
+from countpipe.pipeline.partitions import add_partitions, known_datasets
 
 HOST = "127.0.0.1"
 
@@ -28,6 +30,21 @@ def _stop(process: subprocess.Popen) -> None:
         process.kill()
 
 
+def _stop_on_signals() -> None:
+    """A script's background jobs start with SIGINT ignored. Dagster would inherit that, and then ignore SIGTERM too."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
+        signals.append(signal.SIGHUP)
+
+    def interrupt(number: int, frame: object) -> None:
+        for one in signals:  # A second signal must not cut the stopping short.
+            signal.signal(one, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for one in signals:
+        signal.signal(one, interrupt)
+
+
 def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> None:
     """Run Dagster, with its daemon, and MLflow until interrupted."""
     from countpipe.tracking.connection import connect, database_uri, outside_uri
@@ -37,7 +54,9 @@ def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> Non
     for name, port in ports.items():
         if _is_listening(port):
             raise CountpipeError(f"port {port} is in use: choose another with --{name.lower()}-port")
-    open_instance(home).dispose()
+    with open_instance(home) as instance:
+        add_partitions(instance, *known_datasets())
+        fail_dead_runs(home, instance)
     connect(home)
     environment = os.environ | {
         "COUNTPIPE_HOME": str(home.root),
@@ -59,7 +78,7 @@ def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> Non
             "--log-level warning",
         ],
     }
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _stop_on_signals()
     with ExitStack() as running:
         processes = {}
         for name, port in ports.items():

@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_type_hints
@@ -20,13 +18,12 @@ from countpipe.data.shapes import ShapeSettings
 from countpipe.data.splits import VALIDATION_SHARE
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError, listed
-from countpipe.home import Home
 from countpipe.kinds import KINDS, kind_named, photo_kinds
 from countpipe.kinds.description import KindSettings, PhotoKind
-from countpipe.pipeline.instance import exclusive_run
 
 SHAPES, COCO = "shapes", "coco"
-SAVED_SETTINGS = "settings.yaml"
+BUILT_IN_MODELS = ["mlp", "instance"]
+"""What ``shapes`` and ``coco`` train unless told otherwise: the paper's model, and the one that replaces it."""
 
 
 class Group(dg.Config):
@@ -87,7 +84,7 @@ class Lab(Group):
 def _with_kind_groups() -> Any:
     groups = {kind.name: _group(kind.settings.__name__, kind.settings()) for kind in photo_kinds()}
     declared: dict[str, Any] = {name: (group, group()) for name, group in groups.items()}
-    return create_model("KindGroups", __base__=dg.ConfigurableResource, **declared)
+    return create_model("KindGroups", __base__=dg.Config, **declared)
 
 
 class Settings(_with_kind_groups()):  # type: ignore[misc]
@@ -95,11 +92,12 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
 
     dataset: str = Field(SHAPES, description="shapes, coco or a path. COUNTPIPE_DATASET sets the default.")
     name: str | None = Field(None, description="By default, the dataset's folder's.")
-    models: list[str] = Field(["mlp", "instance"], description=f"Any of {', '.join(KINDS)}.")
+    models: list[str] | None = Field(None, description=f"Any of {', '.join(KINDS)}. By default, those that suit.")
     start_from: str | None = Field(None, description="shipped, a model's folder, or models:/NAME@champion.")
     encoding: str = Field(DEFAULT_ENCODING, description="Of CSV and YOLO label files.")
     validation_share: float = Field(VALIDATION_SHARE, gt=0, le=0.5)
     seed: int = Field(0, ge=0)
+    tolerance: float = Field(0.1, ge=0, le=1, description="In reports, a count within this share is good enough.")
     dask_scheduler: str | None = Field(None, description="Embed on this scheduler's workers, as in tcp://host:8786.")
     shapes: QuickShapes = QuickShapes()  # type: ignore[valid-type]
     coco: Coco = Coco()
@@ -108,10 +106,9 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
     openai: OpenAI = OpenAI()
     lab: Lab = Lab()
 
-    @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["Settings"]:
-        with exclusive_run(Home(), context):
-            yield self
+    @classmethod
+    def groups(cls) -> dict[str, type[Group]]:
+        return {name: type(one.default) for name, one in cls.model_fields.items() if isinstance(one.default, Group)}
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> "Settings":
@@ -119,18 +116,20 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
         if unknown := sorted(values.keys() - cls.model_fields.keys()):
             raise CountpipeError(f"there is no setting {unknown[0]!r}; there are {', '.join(cls.model_fields)}")
         try:
-            groups = {
-                name: type(field.default).model_validate(values[name])
-                for name, field in cls.model_fields.items()
-                if isinstance(field.default, Group) and name in values
-            }
-            return cls(**{"dataset": default_dataset(), **values, **groups})
+            groups = {name: one.model_validate(values[name]) for name, one in cls.groups().items() if name in values}
+            settings = cls(**{"dataset": default_dataset(), **values, **groups})
         except ValidationError as error:
             faults = [f"{error.title}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
             raise CountpipeError(f"some settings are wrong:{listed(faults)}") from None
-
-    def as_run_config(self) -> dict[str, Any]:
-        return {"resources": {"settings": {"config": self.model_dump()}}}
+        if settings.name is not None:
+            checked_name(settings.name)
+        if settings.models == []:
+            raise CountpipeError("name at least one model to train")
+        for name in settings.models or []:
+            kind_named(name)
+        for kind in photo_kinds():
+            settings.of_kind(kind).encoder_spec()
+        return settings
 
     @property
     def local_path(self) -> Path | None:
@@ -140,18 +139,21 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
     def dataset_name(self) -> str:
         if self.name is None:
             folder = dataset_root(self.local_path).name if self.local_path else self.dataset
-            return re.sub(r"[^\w.-]+", "-", folder).strip(".-")[:80] or "dataset"
-        if not re.fullmatch(r"\w[\w.-]{0,79}", self.name):
-            raise CountpipeError(f"the name {self.name!r} must be up to 80 letters, digits, dots and dashes")
-        return self.name
+            return re.sub(r"[^\w.-]+|\.{3,}", "-", folder).strip(".-")[:80] or "dataset"
+        return checked_name(self.name)
+
+    @property
+    def named_models(self) -> list[str] | None:
+        """The models to train, or None where that depends on the labels."""
+        return BUILT_IN_MODELS if self.models is None and not self.local_path else self.models
 
     @property
     def photo_kinds(self) -> list[PhotoKind]:
-        return [kind for kind in photo_kinds() if kind in map(kind_named, self.models)]
+        return [kind for kind in photo_kinds() if kind in map(kind_named, self.named_models or [])]
 
     @property
     def shape_kinds(self) -> list[str]:
-        return [name for name in dict.fromkeys(self.models) if not isinstance(kind_named(name), PhotoKind)]
+        return [name for name in dict.fromkeys(self.named_models or []) if not isinstance(kind_named(name), PhotoKind)]
 
     def of_kind(self, kind: PhotoKind) -> KindSettings:
         return kind.settings(**getattr(self, kind.name).model_dump())
@@ -160,6 +162,12 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
         spec = self.of_kind(kind).encoder_spec()
         assert spec, f"the kind {kind.name} names no encoder"
         return spec
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,79}", name) or "..." in name:  # Dagster writes a range of partitions as a...b.
+        raise CountpipeError(f"the name {name!r} must be up to 80 letters, digits, dots and dashes")
+    return name
 
 
 def read_settings_file(file: Path) -> dict:

@@ -8,14 +8,17 @@ from countpipe.data.catalog import file_stamp
 from countpipe.data.coco_download import download_coco
 from countpipe.data.dataset import table_digest
 from countpipe.data.labels import Labels
-from countpipe.data.readers import dataset_root
+from countpipe.data.readers import dataset_root, read_labels
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
 from countpipe.files import atomically, digest, write_json
 from countpipe.home import Home
-from countpipe.pipeline.settings import COCO, SAVED_SETTINGS, Settings, read_settings_file
-from countpipe.pipeline.workspace import FORMAT, Workspace
+from countpipe.pipeline.code_versions import READING
+from countpipe.pipeline.locks import dataset_lock, held
+from countpipe.pipeline.saved_settings import saved_values
+from countpipe.pipeline.settings import COCO, Settings
+from countpipe.pipeline.workspace import FORMAT, SOURCE, Workspace
 
 
 def dataset_path(settings: Settings, workspace: Workspace) -> Path:
@@ -23,7 +26,8 @@ def dataset_path(settings: Settings, workspace: Workspace) -> Path:
     if settings.local_path:
         return settings.local_path
     if settings.dataset == COCO:
-        return download_coco(Home().downloads / COCO, settings.coco.base_url, settings.coco.photo_limit)
+        with held(Home(), "coco-download", "downloading COCO", f"a run of {settings.dataset_name}"):
+            return download_coco(Home().downloads / COCO, settings.coco.base_url, settings.coco.photo_limit)
     shapes, folder = ShapeSettings(**settings.model_dump()["shapes"]), workspace.folder / "generated"
 
     def generate() -> dict:
@@ -31,35 +35,54 @@ def dataset_path(settings: Settings, workspace: Workspace) -> Path:
             write_coco(draft, shapes)
         return {}
 
-    workspace.step("generated", [asdict(shapes)], [folder], generate)
+    workspace.step("generated", [asdict(shapes)], [folder], generate, READING)
     return folder
 
 
 def built_in_dataset(name: str) -> Path:
-    with Home().lock("home"):
-        saved = Workspace.named(name).folder / SAVED_SETTINGS
-        values = read_settings_file(saved) if saved.exists() else {}
-        chosen = {name: values[name]} if name in values else {}  # Its size, or its limit on photos.
+    with dataset_lock(Home(), name, "countpipe table"):
+        chosen = {key: value for key, value in saved_values(name).items() if key == name}  # Its size or its limit.
         return dataset_path(Settings.checked({"dataset": name, **chosen}), Workspace.named(name))
+
+
+def read(settings: Settings, path: Path) -> Labels:
+    return read_labels(path, settings.encoding)
 
 
 def _origin(settings: Settings) -> str:
     return str(dataset_root(settings.local_path).resolve()) if settings.local_path else settings.dataset
 
 
-def check_name_is_free(settings: Settings, workspace: Workspace) -> None:
+def may_take_name(settings: Settings, owner: str | None) -> bool:
     """A name belongs to one source. A folder that is gone is taken to have moved."""
-    if (file := workspace.folder / "source.json").exists():
-        owner = json.loads(file.read_bytes())["source"]
-        if owner != _origin(settings) and (Path(owner).exists() or not Path(owner).is_absolute()):
-            raise CountpipeError(
-                f"the name {settings.dataset_name!r} belongs to the dataset {owner}: "
-                f"give {settings.dataset} another with --name"
-            )
+    if owner is None or _origin(Settings(dataset=owner)) == _origin(settings):
+        return True
+    return Path(owner).is_absolute() and not Path(owner).exists()
+
+
+def check_name_is_free(settings: Settings, workspace: Workspace) -> None:
+    if not may_take_name(settings, workspace.source):
+        raise CountpipeError(
+            f"the name {settings.dataset_name!r} belongs to the dataset {workspace.source}: "
+            f"give {settings.dataset} another with --name, or with the setting name"
+        )
+
+
+def check_source(settings: Settings) -> None:
+    if settings.local_path and not settings.local_path.exists():
+        raise CountpipeError(f"the dataset {settings.local_path} does not exist")
 
 
 def claim_name(settings: Settings, workspace: Workspace) -> None:
-    write_json(workspace.folder / "source.json", {"format": FORMAT, "source": _origin(settings)})
+    write_json(workspace.folder / SOURCE, {"format": FORMAT, "source": _origin(settings)})
+
+
+def remember_read(workspace: Workspace, signature: str) -> None:
+    write_json(workspace.folder / "stamps" / "last_read.json", signature)
+
+
+def last_read(workspace: Workspace) -> str:
+    return json.loads((workspace.folder / "stamps" / "last_read.json").read_bytes())
 
 
 def labels_digest(labels: Labels) -> str:

@@ -22,6 +22,7 @@ from countpipe.evaluation.promotion import Contest, ignores_object
 from countpipe.evaluation.scoring import predictions
 from countpipe.files import atomically, digest, file_digest, write_json
 from countpipe.home import Home
+from countpipe.pipeline.code_versions import COUNTING, TRAINING, code_version
 from countpipe.pipeline.workspace import Shown, Workspace
 from countpipe.reporting.figures import training_curves
 
@@ -36,7 +37,8 @@ def model_digest(folder: Path) -> str:
 
 def scored(folder: Path, dataset: Dataset, split: str, workspace: Workspace) -> pd.DataFrame:
     """A model's predictions on one side of a dataset, made once."""
-    name = f"predictions/{split}-{digest(model_digest(folder), dataset.fingerprint, local_precision())}"
+    code = code_version(COUNTING)
+    name = f"predictions/{split}-{digest(model_digest(folder), dataset.fingerprint, local_precision(), code)}"
     if not workspace.table_file(name).exists():
         workspace.write(name, predictions(load_counter(folder), dataset, dataset.known_pairs(split), Home().embeddings))
     return workspace.read(name)
@@ -90,7 +92,7 @@ class TrainedModel:
             }
 
         outputs = [self.folder / name for name in (MANIFEST, WEIGHTS, GRAPH)]
-        return self.workspace.step(f"trained-{self.label}", [dict(parameters)], outputs, work)
+        return self.workspace.step(f"trained-{self.label}", [dict(parameters)], outputs, work, TRAINING)
 
     def predictions(self, split: str) -> pd.DataFrame:
         return scored(self.folder, self.dataset, split, self.workspace)

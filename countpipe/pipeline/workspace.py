@@ -1,7 +1,6 @@
 """A dataset's own folder in the home, and the stamps that let unchanged work be skipped."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +13,12 @@ from countpipe.data.dataset import Dataset
 from countpipe.errors import CountpipeError
 from countpipe.files import atomically, digest, write_json
 from countpipe.home import Home
+from countpipe.pipeline.code_versions import REPORTING, code_version
 from countpipe.reporting.figures import data_uri
 from countpipe.reporting.tables import Table
 
 FORMAT = 1
+SOURCE = "source.json"
 DATASET_TABLES = ("photos", "count_table", "instances", "objects")
 Shown = Mapping[str, Any]
 """What an asset shows in the UI: numbers, text, paths, ``Table``s, and PNG bytes."""
@@ -43,6 +44,12 @@ class Workspace:
     @classmethod
     def named(cls, name: str) -> "Workspace":
         return cls(Home().datasets / name)
+
+    @property
+    def source(self) -> str | None:
+        """The folder or built-in dataset that this name belongs to, once it has been read."""
+        file = self.folder / SOURCE
+        return json.loads(file.read_bytes())["source"] if file.exists() else None
 
     def table_file(self, name: str) -> Path:
         return self.folder / f"{name}.parquet"
@@ -81,17 +88,22 @@ class Workspace:
         return self.stamp(step)["key"]
 
     def step(
-        self, step: str, inputs: list[Any], outputs: Iterable[Path], work: Callable[[], Shown]
+        self,
+        step: str,
+        inputs: list[Any],
+        outputs: Iterable[Path],
+        work: Callable[[], Shown],
+        code: tuple[str, ...] = REPORTING,
     ) -> dg.MaterializeResult:
-        """Do the work, unless these very inputs made outputs that are still there."""
-        started, key, stamp = time.perf_counter(), digest(FORMAT, step, inputs), self._stamp(step)
+        """Do the work, unless these very inputs and this version of ``code`` made outputs that are still there."""
+        key, stamp = digest(FORMAT, step, inputs, code_version(code)), self._stamp(step)
         is_current = stamp is not None and stamp["key"] == key and all(path.exists() for path in outputs)
         if stamp is None or not is_current:
             # Without its stamp, whatever a crash leaves here is never taken for finished.
             self._stamp_file(step).unlink(missing_ok=True)
             stamp = {"format": FORMAT, "key": key, "inputs": inputs, "shown": _as_json(work())}
             write_json(self._stamp_file(step), stamp)
-        return _result(key, stamp["shown"] | _as_json({"reused": is_current}), started)
+        return _result(key, stamp["shown"] | _as_json({"reused": is_current}))
 
     def _stamp_file(self, step: str) -> Path:
         return self.folder / "stamps" / f"{step}.json"
@@ -103,14 +115,9 @@ class Workspace:
             return None
 
 
-def always(key: object, work: Callable[[], Shown]) -> dg.MaterializeResult:
-    """For an asset whose own store knows best what is left to do."""
-    started = time.perf_counter()
-    return _result(digest(key), _as_json(work()), started)
-
-
-def not_asked_for(kind: str) -> dg.MaterializeResult:
-    return dg.MaterializeResult(metadata={"skipped": f"{kind} is not among the settings' models"})
+def materialized(content: object, shown: Shown) -> dg.MaterializeResult:
+    """The result of an asset that keeps no stamp. Its data version is a digest of ``content``."""
+    return _result(digest(content), _as_json(shown))
 
 
 def _as_json(shown: Shown) -> dict[str, tuple[str, Any]]:
@@ -127,8 +134,7 @@ def _as_json(shown: Shown) -> dict[str, tuple[str, Any]]:
     return {name: typed(value) for name, value in shown.items()}
 
 
-def _result(key: str, shown: Mapping[str, Any], started: float) -> dg.MaterializeResult:
+def _result(key: str, shown: Mapping[str, Any]) -> dg.MaterializeResult:
     makers = {"markdown": dg.MetadataValue.md, "url": dg.MetadataValue.url, "path": lambda path: Home().root / path}
     metadata = {name: makers[kind](value) if kind in makers else value for name, (kind, value) in shown.items()}
-    metadata["seconds"] = round(time.perf_counter() - started, 2)
     return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(key))

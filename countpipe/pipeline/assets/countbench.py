@@ -2,7 +2,10 @@
 
 import json
 import os
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
@@ -16,19 +19,45 @@ from countpipe.evaluation.scoring import predictions
 from countpipe.files import file_digest
 from countpipe.home import Home
 from countpipe.kinds.mlp import MLP
-from countpipe.pipeline.assets.reports import champion, photo_models
+from countpipe.pipeline.assets.reports import photo_models
+from countpipe.pipeline.code_versions import READING
+from countpipe.pipeline.declaring import COUNTBENCH_GROUP, Make, dataset_asset, is_launched_alone
+from countpipe.pipeline.locks import held
 from countpipe.pipeline.settings import Settings
-from countpipe.pipeline.workspace import Shown, Workspace, always, plain_failures, preview
+from countpipe.pipeline.workspace import Shown, Workspace, materialized, preview
 from countpipe.reporting import tables
 from countpipe.reporting.page import METRICS, REPORT
+
+ASKED_FOR = {"countpipe/countbench": "true"}
+"""The tag of a run that may fetch CountBench's photos and spend OpenAI credit."""
+
+
+def _unless_asked_for(settings: Settings) -> str | None:
+    if ASKED_FOR.items() <= dg.AssetExecutionContext.get().run.tags.items() or is_launched_alone(COUNTBENCH_GROUP):
+        return None
+    return "CountBench fetches 540 links and may call OpenAI, so it waits for the job retrain_with_countbench"
+
+
+def _shared_asset(doing: str, **options: Any) -> Callable[[Make], dg.AssetsDefinition]:
+    """CountBench is the same for every dataset, so their runs take turns at it."""
+
+    def declare(make: Make) -> dg.AssetsDefinition:
+        @wraps(make)
+        def locked(settings: Settings) -> dg.MaterializeResult:
+            with held(Home(), "countbench", "CountBench", f"a run of {settings.dataset_name}"):
+                return make(settings)
+
+        shared = {"group": COUNTBENCH_GROUP, "code": READING, "uses_models": False, "is_shared": True}
+        return dataset_asset(doing, skip_reason=_unless_asked_for, **shared, **options)(locked)
+
+    return declare
 
 
 def countbench_workspace() -> Workspace:
     return Workspace(Home().countbench)
 
 
-@dg.asset(group_name="countbench", kinds={"python"})
-@plain_failures()
+@_shared_asset("Fetching CountBench", kinds={"python"})
 def countbench_download(settings: Settings) -> dg.MaterializeResult:
     """One row is a CountBench record, with its photo if the link still leads to one."""
     workspace, options = countbench_workspace(), settings.countbench
@@ -48,38 +77,37 @@ def countbench_download(settings: Settings) -> dg.MaterializeResult:
         }
 
     inputs = [table_digest(records), table_digest(records["path"].dropna().to_frame().assign(content=contents))]
-    return workspace.step("countbench_download", inputs, [workspace.table_file("countbench_download")], work)
+    return workspace.step("countbench_download", inputs, [workspace.table_file("countbench_download")], work, READING)
 
 
-@dg.asset(group_name="countbench", deps=[countbench_download], kinds={"openai", "parquet"})
-@plain_failures()
+@_shared_asset("Finding the object of each caption", deps=["countbench_download"], kinds={"openai", "parquet"})
 def countbench_summaries(settings: Settings) -> dg.MaterializeResult:
     """One row is a caption and the object that it counts, by an OpenAI model or, with no key, from CountBenchQA."""
     from countpipe.data.countbench.summaries import OpenAISettings, summarize
 
     workspace = countbench_workspace()
-    facts: list[object] = [workspace.key("countbench_download")]
-
-    def work() -> Shown:
-        options = OpenAISettings(**settings.openai.model_dump())
-        table = summarize(workspace.read("countbench_download"), options, workspace.folder / "replies")
-        workspace.write("countbench_summaries", table)
-        facts.append(table_digest(table[["object", "source"]]))
-        paid = table[~table["cached"]]
-        return {
-            "dagster/row_count": len(table),
-            "source": table["source"].iloc[0],
-            "from the cache": len(table) - len(paid),
-            **{f"{kind} tokens used": int(paid[f"{kind}_tokens"].sum()) for kind in ("prompt", "completion")},
-            **{f"rows {status}": int(count) for status, count in table["status"].value_counts().items()},
-            "preview": preview(table[["caption", "object", "status"]]),
-        }
-
-    return always(facts, work)
+    source, options = workspace.key("countbench_download"), OpenAISettings(**settings.openai.model_dump())
+    table = summarize(workspace.read("countbench_download"), options, workspace.folder / "replies")
+    workspace.write("countbench_summaries", table)
+    paid = table[~table["cached"]]
+    shown = {
+        "dagster/row_count": len(table),
+        "source": table["source"].iloc[0],
+        "from the cache": len(table) - len(paid),
+        **{f"{kind} tokens used": int(paid[f"{kind}_tokens"].sum()) for kind in ("prompt", "completion")},
+        **{f"rows {status}": int(count) for status, count in table["status"].value_counts().items()},
+        "preview": preview(table[["caption", "object", "status"]]),
+    }
+    return materialized([source, table_digest(table[["object", "source"]])], shown)
 
 
-@dg.asset(group_name="countbench", deps=[countbench_summaries, champion], kinds={"html", "mlflow"})
-@plain_failures()
+@dataset_asset(
+    "Scoring on CountBench",
+    deps=["countbench_summaries", "champion"],
+    group=COUNTBENCH_GROUP,
+    skip_reason=_unless_asked_for,
+    kinds={"html", "mlflow"},
+)
 def countbench_report(settings: Settings) -> dg.MaterializeResult:
     """The paper's second table, for zero-shot CLIP and each trained model. It is logged on each model's version."""
     from countpipe.reporting.countbench_report import COUNTS, write_countbench_report

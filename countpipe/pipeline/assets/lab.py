@@ -15,10 +15,12 @@ from countpipe.data.splits import TEST
 from countpipe.files import atomically, digest
 from countpipe.pipeline import sources
 from countpipe.pipeline.assets.reports import submitted
+from countpipe.pipeline.code_versions import READING, TRAINING
+from countpipe.pipeline.declaring import LAB_GROUP, dataset_asset, is_launched_alone
 from countpipe.pipeline.experiments import EXPERIMENTS, Trial, trials
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.trained_models import TrainedModel
-from countpipe.pipeline.workspace import Shown, Workspace, always, plain_failures, preview
+from countpipe.pipeline.workspace import Shown, Workspace, materialized, preview
 from countpipe.reporting.figures import count_distributions, training_curves
 from countpipe.reporting.page import REPORT
 from countpipe.reporting.shapes_report import Outcome, results_table, write_shapes_report
@@ -28,6 +30,15 @@ if TYPE_CHECKING:
     from countpipe.training.shapes import ShapeData
 
 EPOCHS, NOISY_EPOCHS = 5, 12
+
+
+def _unless_asked_for(settings: Settings) -> str | None:
+    if settings.shape_kinds or settings.lab.experiment != "none" or is_launched_alone(LAB_GROUP):
+        return None
+    return "the settings name no model for shapes and no experiment"
+
+
+_lab_asset = partial(dataset_asset, group=LAB_GROUP, uses_models=False, skip_reason=_unless_asked_for)
 
 
 def shapes_data(settings: Settings, shapes: ShapeSettings) -> Workspace:
@@ -44,7 +55,7 @@ def trial_model(settings: Settings, trial: Trial) -> TrainedModel:
 
 def _prepare(settings: Settings, shapes: ShapeSettings) -> Workspace:
     data = shapes_data(settings, shapes)
-    local = settings.local_path and read_labels(settings.local_path, settings.encoding)
+    local = settings.local_path and sources.read(settings, settings.local_path)
 
     def work() -> Shown:
         if not local:
@@ -59,36 +70,29 @@ def _prepare(settings: Settings, shapes: ShapeSettings) -> Workspace:
         settings.validation_share,
         str(settings.local_path or data.folder),
     ]
-    data.step("shapes_dataset", inputs, [data.table_file("objects")], work)
+    data.step("shapes_dataset", inputs, [data.table_file("objects")], work, READING)
     return data
 
 
-@dg.asset(group_name="shapes_lab", kinds={"python"})
-@plain_failures()
+@_lab_asset("Drawing the shapes", code=READING, kinds={"python"})
 def shapes_dataset(settings: Settings) -> dg.MaterializeResult:
     """Pictures of shapes in Easy VQA's folder format. One row is a question about a picture, with its answer."""
     workspace = Workspace.named(settings.dataset_name)
-    fingerprints: list[str] = []
-
-    def work() -> Shown:
-        sources.check_name_is_free(settings, workspace)
-        datasets = {trial.variant or "shapes": _prepare(settings, trial.shapes).tables() for trial in trials(settings)}
-        for shapes in filter(None, (trial.trains_on for trial in trials(settings))):
-            _prepare(settings, shapes)
-        sources.claim_name(settings, workspace)
-        fingerprints.extend(dataset.fingerprint for dataset in datasets.values())
-        return {
-            "dagster/row_count": sum(len(dataset.counts) for dataset in datasets.values()),
-            "pictures": sum(len(dataset.photos) for dataset in datasets.values()),
-            "answers": count_distributions({name: dataset.counts for name, dataset in datasets.items()}),
-            "preview": preview(next(iter(datasets.values())).counts),
-        }
-
-    return always(fingerprints, work)
+    sources.check_name_is_free(settings, workspace)
+    datasets = {trial.variant or "shapes": _prepare(settings, trial.shapes).tables() for trial in trials(settings)}
+    for shapes in filter(None, (trial.trains_on for trial in trials(settings))):
+        _prepare(settings, shapes)
+    sources.claim_name(settings, workspace)
+    shown = {
+        "dagster/row_count": sum(len(dataset.counts) for dataset in datasets.values()),
+        "pictures": sum(len(dataset.photos) for dataset in datasets.values()),
+        "answers": count_distributions({name: dataset.counts for name, dataset in datasets.items()}),
+        "preview": preview(next(iter(datasets.values())).counts),
+    }
+    return materialized([dataset.fingerprint for dataset in datasets.values()], shown)
 
 
-@dg.asset(group_name="shapes_lab", deps=[shapes_dataset], kinds={"pytorch"})
-@plain_failures()
+@_lab_asset("Training the models for shapes", deps=["shapes_dataset"], code=TRAINING, kinds={"pytorch"})
 def shape_models(settings: Settings) -> dg.MaterializeResult:
     """One model for each trial: the settings' models, or those of an experiment."""
     lab, keys = settings.lab, []
@@ -112,54 +116,49 @@ def shape_models(settings: Settings) -> dg.MaterializeResult:
             schedule,
         )
 
-    def work() -> Shown:
-        curves = {}
-        for trial in trials(settings):
-            shapes_data(settings, trial.shapes).stamp("shapes_dataset")
-            model, epochs = (
-                trial_model(settings, trial),
-                lab.epochs or (NOISY_EPOCHS if trial.shapes.noisy_boxes else EPOCHS),
-            )
-            timing = {
-                "epochs": epochs,
-                "learning_rate": lab.learning_rate,
-                "seed": trial.seed,
-                "crop_size": lab.crop_size,
-            }
-            parameters = {
-                **trial.options,
-                **timing,
-                "kind": trial.kind,
-                "trial": trial.label,
-                "data": model.dataset.fingerprint,
-            }
-            model.train(parameters, partial(train, trial, epochs))
-            keys.append(model.key)
-            curves[trial.label] = model.record["curves"]
-        return {"dagster/row_count": len(curves), "curves": training_curves(curves)}
-
-    return always(keys, work)
+    curves = {}
+    for trial in trials(settings):
+        shapes_data(settings, trial.shapes).stamp("shapes_dataset")
+        model, epochs = (
+            trial_model(settings, trial),
+            lab.epochs or (NOISY_EPOCHS if trial.shapes.noisy_boxes else EPOCHS),
+        )
+        timing = {
+            "epochs": epochs,
+            "learning_rate": lab.learning_rate,
+            "seed": trial.seed,
+            "crop_size": lab.crop_size,
+        }
+        parameters = {
+            **trial.options,
+            **timing,
+            "kind": trial.kind,
+            "trial": trial.label,
+            "data": model.dataset.fingerprint,
+        }
+        model.train(parameters, partial(train, trial, epochs))
+        keys.append(model.key)
+        curves[trial.label] = model.record["curves"]
+    shown = {"dagster/row_count": len(curves), "curves": training_curves(curves)}
+    return materialized(keys, shown)
 
 
-@dg.asset(group_name="shapes_lab", deps=[shape_models], kinds={"html", "mlflow"})
-@plain_failures()
-def shapes_report(context: dg.AssetExecutionContext, settings: Settings) -> dg.MaterializeResult:
+@_lab_asset("Scoring the models for shapes", deps=["shape_models"], kinds={"html", "mlflow"})
+def shapes_report(settings: Settings) -> dg.MaterializeResult:
     """Each trial's test accuracy and curves. Every model is registered, and promoted as the others are."""
     experiment, planned = settings.lab.experiment, trials(settings)
     models = [trial_model(settings, trial) for trial in planned]
     folder = models[0].workspace.folder / ("shapes_report" if experiment == "none" else f"{experiment}_experiment")
 
-    def work() -> Shown:
-        outcomes = {
-            trial.label: Outcome(model.predictions(TEST), model.record["curves"], model.dataset, trial.published)
-            for trial, model in zip(planned, models, strict=True)
-        }
-        metrics = write_shapes_report(folder, settings.dataset_name, EXPERIMENTS.get(experiment, ""), outcomes)
-        return {
-            "report": folder / REPORT,
-            "scores": results_table(metrics["trials"]),
-            "curves": training_curves({label: outcome.curves for label, outcome in outcomes.items()}),
-            **submitted(models, folder, context),
-        }
-
-    return always([model.key for model in models], work)
+    outcomes = {
+        trial.label: Outcome(model.predictions(TEST), model.record["curves"], model.dataset, trial.published)
+        for trial, model in zip(planned, models, strict=True)
+    }
+    metrics = write_shapes_report(folder, settings.dataset_name, EXPERIMENTS.get(experiment, ""), outcomes)
+    shown = {
+        "report": folder / REPORT,
+        "scores": results_table(metrics["trials"]),
+        "curves": training_curves({label: outcome.curves for label, outcome in outcomes.items()}),
+        **submitted(models, folder),
+    }
+    return materialized([model.key for model in models], shown)

@@ -1,5 +1,7 @@
 """Scoring the trained models, and choosing champions."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -12,11 +14,12 @@ from countpipe.evaluation.baselines import Constant
 from countpipe.evaluation.scoring import predictions
 from countpipe.home import Home
 from countpipe.kinds import photo_kinds
-from countpipe.pipeline.assets.training import photo_model, starting_point, training_data
-from countpipe.pipeline.automation import remember_run
+from countpipe.pipeline.assets.training import photo_model, training_data
+from countpipe.pipeline.choice import starting_point
+from countpipe.pipeline.declaring import check, dataset_asset
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.trained_models import TrainedModel, mlflow_url, scored
-from countpipe.pipeline.workspace import Shown, Workspace, always, plain_failures
+from countpipe.pipeline.workspace import Shown, Workspace, materialized
 from countpipe.reporting import figures, tables
 from countpipe.reporting.evaluation_report import Evaluated, contest_table, write_evaluation_report
 from countpipe.reporting.page import METRICS, REPORT
@@ -51,8 +54,7 @@ def _others(settings: Settings, model: TrainedModel) -> dict[str, pd.DataFrame]:
     return others | {f"always {constant.result.count}": predictions(constant, dataset, pairs, Home().embeddings)}
 
 
-@dg.asset(group_name="counting", deps=[kind.asset for kind in photo_kinds()], kinds={"html"})
-@plain_failures()
+@dataset_asset("Scoring the models", after_any=[kind.asset for kind in photo_kinds()], kinds={"html"})
 def eval_reports(settings: Settings) -> dg.MaterializeResult:
     """``report.html`` and ``metrics.json``: each model on the held-out photos, beside baselines and the champion."""
     workspace, models = Workspace.named(settings.dataset_name), photo_models(settings)
@@ -73,6 +75,12 @@ def eval_reports(settings: Settings) -> dg.MaterializeResult:
         return {
             "report": folder / REPORT,
             "scores": tables.headline(counters),
+            # Dagster draws one plot for each label, so the dataset's name keeps two datasets' scores apart.
+            **{
+                f"{settings.dataset_name}: {kind} test {score}": round(counters[kind]["all_counts"][score], 4)
+                for kind in models
+                for score in ("mae", "mmae", "accuracy")
+            },
             "each count": tables.by_count(counters),
             "challenger and champion": contest_table({kind: one.contest for kind, one in evaluated.items()}),
             "accuracy by count": figures.accuracy_by_count(counters),
@@ -83,29 +91,42 @@ def eval_reports(settings: Settings) -> dg.MaterializeResult:
     return workspace.step("eval_reports", inputs, [folder / REPORT, folder / METRICS], work)
 
 
-def submitted(models: list[TrainedModel], report: Path, context: dg.AssetExecutionContext) -> Shown:
+def submitted(models: list[TrainedModel], report: Path) -> Shown:
     from countpipe.tracking.registry import Registry
 
     registry, rows, links = Registry(), [], {}
     for model in models:
-        version, decision = model.submit(registry, report, context)
+        version, decision = model.submit(registry, report, dg.AssetExecutionContext.get())
         rows.append([version.name, int(version.version), decision])
         links[f"{version.name} version {version.version}"] = mlflow_url(version)
     return {"versions": tables.Table(["Model", "Version", "Decision"], rows), "decisions": rows, **links}
 
 
-@dg.asset(group_name="counting", deps=[eval_reports], kinds={"mlflow"})
-@plain_failures()
-def champion(context: dg.AssetExecutionContext, settings: Settings) -> dg.MaterializeResult:
+@dataset_asset("Choosing the champion", deps=["eval_reports"], marks_finished=True, kinds={"mlflow"})
+def champion(settings: Settings) -> dg.MaterializeResult:
     """Each trained model as an MLflow version. It takes the alias only by beating the champion on validation rows."""
     workspace, models = Workspace.named(settings.dataset_name), photo_models(settings)
     keys = {kind: model.key for kind, model in models.items()}
     if workspace.stamp("eval_reports")["inputs"] != [keys]:
         raise CountpipeError("the report is of other models: materialize eval_reports again")
 
-    def work() -> Shown:
-        shown = submitted(list(models.values()), workspace.folder / "report", context)
-        remember_run(settings, workspace, context.run)
-        return shown
+    shown = submitted(list(models.values()), workspace.folder / "report")
+    return materialized([keys, shown["decisions"]], shown)
 
-    return always(keys, work)
+
+@check("eval_reports", blocking=False, uses_models=True)
+def beats_a_constant(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """Each trained model has a lower MMAE than always giving one answer."""
+    counters = json.loads((workspace.folder / "report" / METRICS).read_bytes())["counters"]
+    errors = {label: scores["all_counts"]["mmae"] for label, scores in counters.items()}
+    constant = next(error for label, error in errors.items() if label.startswith("always"))
+    return [kind.name for kind in settings.photo_kinds if errors[kind.name] >= constant]
+
+
+@check("champion", blocking=False, uses_models=True)
+def each_model_has_a_champion(settings: Settings, workspace: Workspace) -> Iterable[object]:
+    """The alias ``champion`` leads to a version."""
+    from countpipe.tracking.registry import Registry
+
+    names = [photo_model(settings, kind).registered_name for kind in settings.photo_kinds]
+    return [name for name in names if Registry().champion(name) is None]

@@ -1,5 +1,7 @@
 """From a dataset's files to its tables."""
 
+from collections.abc import Callable
+
 import dagster as dg
 import pandas as pd
 
@@ -8,13 +10,18 @@ from countpipe.data.balancing import listed_and_absent_pairs, rebalanced
 from countpipe.data.catalog import boxes_as_shares
 from countpipe.data.dataset import prepared_photos, table_digest
 from countpipe.data.labels import Labels
-from countpipe.data.readers import read_labels
 from countpipe.data.splits import TRAIN
-from countpipe.files import atomically, digest, write_json
+from countpipe.files import atomically, digest
 from countpipe.pipeline import sources
+from countpipe.pipeline.code_versions import READING
+from countpipe.pipeline.declaring import Make, dataset_asset
 from countpipe.pipeline.settings import Settings
-from countpipe.pipeline.workspace import Shown, Workspace, always, plain_failures, preview
+from countpipe.pipeline.workspace import Shown, Workspace, materialized, preview
 from countpipe.reporting.figures import count_distributions
+
+
+def _table(doing: str, *deps: str) -> Callable[[Make], dg.AssetsDefinition]:
+    return dataset_asset(doing, deps=deps, code=READING, uses_models=False, kinds={"parquet"})
 
 
 def _saved_labels(workspace: Workspace) -> Labels:
@@ -22,49 +29,43 @@ def _saved_labels(workspace: Workspace) -> Labels:
     return Labels(photos, instances, stated, objects=[])
 
 
-@dg.asset(group_name="counting", kinds={"python"})
-@plain_failures()
+@dataset_asset("Reading the photos and their labels", code=READING, uses_models=False, kinds={"python"})
 def coco_download(settings: Settings) -> dg.MaterializeResult:
-    """The chosen dataset: downloaded, generated or used where it lies. One row is a photo and its side."""
+    """The dataset: downloaded, generated or used where it lies. One row is a photo and its split."""
     workspace = Workspace.named(settings.dataset_name)
-    facts: list[object] = []
+    sources.check_name_is_free(settings, workspace)
+    labels = sources.read(settings, path := sources.dataset_path(settings, workspace))
+    signature = sources.quick_signature(labels)
+    earlier = workspace.read("photos") if workspace.table_file("photos").exists() else None
+    photos = prepared_photos(labels, earlier, settings.validation_share)
+    sources.claim_name(settings, workspace)
+    stable = photos[["image", "content", "split", "exhaustive", "box_width", "box_height"]]
+    content = digest(sources.labels_digest(labels), table_digest(stable))
+    tables = {
+        "labelled_instances": labels.instances,
+        "stated_counts": labels.stated,
+        "objects": pd.DataFrame({"object": labels.objects}),
+    }
 
-    def read() -> Shown:
-        sources.check_name_is_free(settings, workspace)
-        labels = read_labels(path := sources.dataset_path(settings, workspace), settings.encoding)
-        signature = sources.quick_signature(labels)
-        earlier = workspace.read("photos") if workspace.table_file("photos").exists() else None
-        photos = prepared_photos(labels, earlier, settings.validation_share)
-        sources.claim_name(settings, workspace)
-        stable = photos[["image", "content", "split", "exhaustive", "box_width", "box_height"]]
-        facts.append(digest(sources.labels_digest(labels), table_digest(stable)))
-        tables = {
-            "labelled_instances": labels.instances,
-            "stated_counts": labels.stated,
-            "objects": pd.DataFrame({"object": labels.objects}),
-        }
+    def save() -> Shown:
+        for name, table in tables.items():
+            workspace.write(name, table)
+        return {}
 
-        def save() -> Shown:
-            for name, table in tables.items():
-                workspace.write(name, table)
-            return {}
-
-        workspace.step("coco_download", facts, map(workspace.table_file, tables), save)
-        workspace.write("photos", photos)  # Every time: the files may have moved.
-        write_json(workspace.folder / "stamps" / "last_read.json", signature)
-        return {
-            "source": str(path),
-            "dagster/row_count": len(photos),
-            **{f"{side} photos": int(count) for side, count in photos["split"].value_counts().items()},
-            "objects": len(labels.objects),
-            "preview": preview(photos[["image", "split", "width", "height"]]),
-        }
-
-    return always(facts, read)
+    workspace.step("coco_download", [content], map(workspace.table_file, tables), save, READING)
+    workspace.write("photos", photos)  # Every time: the files may have moved.
+    sources.remember_read(workspace, signature)
+    shown = {
+        "source": str(path),
+        "dagster/row_count": len(photos),
+        **{f"{split} photos": int(count) for split, count in photos["split"].value_counts().items()},
+        "objects": len(labels.objects),
+        "preview": preview(photos[["image", "split", "width", "height"]]),
+    }
+    return materialized(content, shown)
 
 
-@dg.asset(group_name="counting", deps=[coco_download], kinds={"parquet"})
-@plain_failures()
+@_table("Making the count table", "coco_download")
 def count_table(settings: Settings) -> dg.MaterializeResult:
     """One row is a photo, an object and its count. A crowd makes it a lower bound; an empty photo has one row."""
     workspace = Workspace.named(settings.dataset_name)
@@ -78,11 +79,12 @@ def count_table(settings: Settings) -> dg.MaterializeResult:
             "preview": preview(table),
         }
 
-    return workspace.step("count_table", [workspace.key("coco_download")], [workspace.table_file("count_table")], work)
+    return workspace.step(
+        "count_table", [workspace.key("coco_download")], [workspace.table_file("count_table")], work, READING
+    )
 
 
-@dg.asset(group_name="counting", deps=[coco_download], kinds={"parquet"})
-@plain_failures()
+@_table("Listing the labelled objects", "coco_download")
 def instances(settings: Settings) -> dg.MaterializeResult:
     """One row is a labelled object or crowd, with its box as shares of the upright photo."""
     workspace = Workspace.named(settings.dataset_name)
@@ -92,11 +94,12 @@ def instances(settings: Settings) -> dg.MaterializeResult:
         workspace.write("instances", table := boxes_as_shares(labels.instances, labels.photos))
         return {"dagster/row_count": len(table), "crowds": int(table["crowd"].sum()), "preview": preview(table)}
 
-    return workspace.step("instances", [workspace.key("coco_download")], [workspace.table_file("instances")], work)
+    return workspace.step(
+        "instances", [workspace.key("coco_download")], [workspace.table_file("instances")], work, READING
+    )
 
 
-@dg.asset(group_name="counting", deps=[count_table, instances], kinds={"parquet"})
-@plain_failures()
+@_table("Balancing the counts", "count_table", "instances")
 def balanced_pairs(settings: Settings) -> dg.MaterializeResult:
     """One row is a training pair: every present one, some absent ones, and rare counts repeated."""
     workspace = Workspace.named(settings.dataset_name)
@@ -115,4 +118,4 @@ def balanced_pairs(settings: Settings) -> dg.MaterializeResult:
         }
 
     inputs = [workspace.key("count_table"), settings.balance.model_dump(), settings.seed]
-    return workspace.step("balanced_pairs", inputs, [workspace.table_file("balanced_pairs"), plot_file], work)
+    return workspace.step("balanced_pairs", inputs, [workspace.table_file("balanced_pairs"), plot_file], work, READING)
