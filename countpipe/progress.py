@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from tqdm import tqdm
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 SECONDS_BETWEEN_LOG_LINES = 10
+WATCHERS: list[Callable[[str, float], None]] = []
+"""Each is told a bar's description and the share that is done, at every step, whether or not the bar is shown."""
 
 
 def visible_cores() -> int:
@@ -77,20 +79,36 @@ class _LogLines:
             print(line, file=sys.stderr, flush=True)
 
 
+class _Bar(tqdm):
+    def __iter__(self) -> Iterator[Any]:
+        with self:  # tqdm's own loop calls ``update`` only when it is time to redraw.
+            for item in self.iterable:
+                yield item
+                self.update()
+
+    def update(self, n: float | None = 1) -> bool | None:
+        redrawn = super().update(n)
+        self.tell_watchers()
+        return redrawn
+
+    def tell_watchers(self) -> None:
+        if self.total and not self.disable:
+            for watcher in WATCHERS:
+                watcher(self.desc, min(1, self.n / self.total))
+
+
 def progress(description: str, total: int | None, **options: Any) -> tqdm:
     """A bar that appears only if the work takes a moment. In a log, it is a line every ten seconds."""
-    from tqdm import tqdm
-
     if not os.isatty(2):
         in_a_log = {"file": _LogLines(), "mininterval": SECONDS_BETWEEN_LOG_LINES, "ncols": 0, "position": 0}
         options = in_a_log | options
-    return tqdm(desc=description, total=total, **{"delay": 2, "mininterval": 0.2, "miniters": 1} | options)
+    bar = _Bar(desc=description, total=total, **{"delay": 2, "mininterval": 0.2, "miniters": 1} | options)
+    bar.tell_watchers()
+    return bar
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int = CORES) -> Iterator[R]:
     """Results in order. Unlike ``Executor.map`` it runs only a little ahead, so memory stays flat."""
-    from threadpoolctl import threadpool_limits
-
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)
     limits = threadpool_limits(1, "blas")  # Every core already has a thread of ours.

@@ -50,3 +50,10 @@ def test_progress_reaches_a_log_as_whole_lines(capfd):
     log = capfd.readouterr().err
     assert "\r" not in log and "\x1b" not in log
     assert [line.split()[2] for line in log.splitlines()][:4] == ["0/3", "1/3", "2/3", "3/3"]
+
+
+def test_a_watcher_hears_of_every_step(monkeypatch):
+    heard = []
+    monkeypatch.setattr(progress, "WATCHERS", [lambda *news: heard.append(news)])
+    assert list(progress.progress("Counting", 2, iterable=iter("ab"))) == ["a", "b"]
+    assert heard == [("Counting", 0), ("Counting", 0.5), ("Counting", 1)]
