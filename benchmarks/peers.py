@@ -1,6 +1,7 @@
 """The programs that countpipe is measured against, written as their libraries' users would write them.
 
-Run as a script, this imports nothing of countpipe: ``peers.py detr|owl|clip OBJECT BATCH PHOTO...``.
+Run as a script, this imports nothing of countpipe:
+``peers.py detr|owl|clip float32|bfloat16 OBJECT BATCH PHOTO...``.
 """
 
 import sys
@@ -32,6 +33,36 @@ class Detr:
             logits = self.model(**self.processor(images=opened(path), return_tensors="pt")).logits[0].float()
         scores, labels = logits.softmax(-1)[:, :-1].max(-1)
         return [scores[labels == self.model.config.label2id[name]].tolist() for name in names]
+
+    def save_onnx(self, file):
+        pixels, any_size = torch.zeros(1, 3, 320, 448), {"pixel_values": {2: "height", 3: "width"}}
+        torch.onnx.export(
+            self.model, (pixels,), file, input_names=["pixel_values"], dynamic_axes=any_size, dynamo=False
+        )
+
+
+class GroundingDino:
+    """CountGD's network, with Swin-B, at 800 px. Its weights are random, so it is only for timing.
+
+    CountGD adds a little work for the examples, which is left out.
+    """
+
+    def __init__(self, bfloat16=False):
+        from transformers import GroundingDinoConfig, GroundingDinoForObjectDetection, SwinConfig
+        from transformers import GroundingDinoImageProcessor as Processor
+
+        swin_b = SwinConfig(
+            embed_dim=128, depths=[2, 2, 18, 2], num_heads=[4, 8, 16, 32], window_size=12, out_indices=[2, 3, 4]
+        )
+        self.precision, self.processor = torch.autocast("cpu", enabled=bfloat16), Processor()
+        self.model = GroundingDinoForObjectDetection(GroundingDinoConfig(backbone_config=swin_b)).eval()
+
+    @torch.inference_mode()
+    def scores(self, path):
+        one_word = torch.tensor([[101, 4874, 1012, 102]])  # "object." in BERT's vocabulary.
+        with self.precision:
+            logits = self.model(input_ids=one_word, **self.processor(images=opened(path), return_tensors="pt")).logits
+        return logits[0, :, 1].sigmoid().tolist()
 
 
 class OwlVit:
@@ -77,16 +108,18 @@ class Photos(torch.utils.data.Dataset):
 
 
 class OpenClip:
-    def __init__(self):
+    def __init__(self, bfloat16=False):
         import open_clip
 
+        self.precision = torch.autocast("cpu", enabled=bfloat16)
         model, self.transform = open_clip.create_model_from_pretrained("ViT-B-32-quickgelu", "openai")
         self.model, self.tokenize = model.eval(), open_clip.tokenize
 
     @torch.inference_mode()
     def embed(self, paths, batch_size, workers=1):
         loader = torch.utils.data.DataLoader(Photos(paths, self.transform), batch_size, num_workers=workers)
-        return torch.cat([self.model.encode_image(batch, normalize=True) for batch in loader])
+        with self.precision:
+            return torch.cat([self.model.encode_image(batch, normalize=True) for batch in loader]).float()
 
     @torch.inference_mode()
     def counts(self, paths, name, batch_size):
@@ -95,11 +128,12 @@ class OpenClip:
 
 
 if __name__ == "__main__":
-    peer, name, batch_size, *paths = sys.argv[1:]
+    peer, precision, name, batch_size, *paths = sys.argv[1:]
+    bfloat16 = precision == "bfloat16"
     if peer == "clip":
-        counts = OpenClip().counts(paths, name, int(batch_size))
+        counts = OpenClip(bfloat16).counts(paths, name, int(batch_size))
     else:
-        detector, threshold = (Detr(), 0.9) if peer == "detr" else (OwlVit(), 0.1)
+        detector, threshold = (Detr(bfloat16), 0.9) if peer == "detr" else (OwlVit(bfloat16), 0.1)
         counts = [sum(score > threshold for score in detector.scores(path, [name])[0]) for path in paths]
     for path, count in zip(paths, counts, strict=True):
         print(path, count)
