@@ -20,7 +20,7 @@ They are converted from their authors' published weights, whose licences apply.
 
 To count with it, in this folder and with Python 3.11 or 3.12:
 
-    pip install {wheel}
+    pip install --no-compile {wheel}
     countpipe count PHOTOS --model .{question}
 
 The install fetches a few libraries. Counting needs no network. `countpipe count --help` lists the options.

@@ -19,6 +19,7 @@ COUNTING_LIBRARIES = (
     "platformdirs",
     "safetensors",
     "threadpoolctl",
+    "tifffile",
     "tokenizers",
     "tqdm",
     "typer",

@@ -102,13 +102,9 @@ class Job:
         return asked
 
     def names(self) -> list[Record]:
-        """The longest texts that rows will have, for laying out a table before any is ready."""
-        image = max(map(str, self.photos), key=len)
-        return [
-            {"image": image, "object": label, "model": name}
-            for name, labels in self._labels_of.items()
-            for label in labels
-        ]
+        """The names that rows will hold, for laying out a table before any is ready."""
+        asked = [{"object": label, "model": name} for name, labels in self._labels_of.items() for label in labels]
+        return [*asked, *({"image": path_text(photo)} for photo in self.photos)]
 
     def count(self) -> Iterator[Record]:
         """Count the photos that are not saved yet. Each one's records come as soon as it is saved."""

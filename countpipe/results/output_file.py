@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import lru_cache
@@ -146,18 +148,21 @@ class OutputFile:
         """Each row's text and record, less a last one that was cut short."""
         with self.path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
             texts = self.codec.split(file)
-            if self.codec.header and not self.codec.header.startswith(next(texts, "").replace("\r\n", "\n")):
+            if self.codec.header and not self.codec.header.startswith(re.sub('["\r]', "", next(texts, ""))):
                 raise CountpipeError(
-                    f"{self.shown} exists, and its columns are not {self.codec.header.strip()}: choose a new name"
+                    f"{self.shown} exists, and does not start with {self.codec.header.strip()}: "
+                    "save it with just those columns and commas between them, or choose a new name"
                 )
-            for number, text in enumerate(filter(str.strip, texts), 1):
+            for number, text in enumerate((text for text in texts if text.strip(" ,\r\n")), 1):
                 self._is_untidy |= not text.endswith("\n")
                 try:
+                    text.encode()  # Bytes that are not UTF-8 fail here, where their row is known.
                     yield text.rstrip("\r\n") + "\n", self.codec.parse(text)
                 except (ValueError, RecursionError):
                     if "\n" in text or not self.question_file.exists():
                         raise CountpipeError(
-                            f"row {number} of {self.shown} is not a row of counts: mend it, or choose a new name"
+                            f"row {number} of {self.shown}, {reprlib.repr(text.strip())}, is not a row of counts with "
+                            "plain numbers, in UTF-8: mend it, or choose a new name"
                         ) from None
 
     def _current_rows(self) -> Iterator[tuple[str, Record]]:
@@ -166,10 +171,7 @@ class OutputFile:
 
     def _tidy(self) -> None:
         """Rewrite the file without what a kill cut short, and without rows that later ones replace."""
-        with (
-            atomically(self.path.resolve()) as draft,
-            draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-        ):
+        with atomically(self.path.resolve()) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             file.write(self.codec.header)
             file.writelines(text for text, _ in self._current_rows())
         self._is_untidy = False

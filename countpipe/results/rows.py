@@ -45,21 +45,22 @@ class Csv:
             record: Record = dict(zip(self.columns, map(from_cell, next(csv.reader([text], strict=True))), strict=True))
         except csv.Error as error:
             raise ValueError(error) from None
-        if record.get("reason") and not text.endswith("\n"):
-            raise ValueError("its reason may be cut short")
         if record["error"]:
             return record
         del record["error"]
         needs_review = ["false", "true"].index(record["needs_review"].lower()) == 1
-        if needs_review and not record["reason"] and not text.endswith("\n"):
-            raise ValueError("its reason is cut off")
-        numbers = {key: int(record[key]) for key in ("count", "low", "high")} | {"estimate": float(record["estimate"])}
+        if needs_review and not text.endswith("\n"):
+            raise ValueError("its reason may be cut short")
+        numbers = {key: int(record[key].removesuffix(".0")) for key in ("count", "low", "high")} | {
+            "estimate": float(record["estimate"])
+        }
         return record | numbers | {"needs_review": needs_review, "reason": record["reason"] or None}
 
     @staticmethod
     def _line(values: Iterable[object]) -> str:
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerow(map(to_cell, values))
-        return text.getvalue()
+        # Only the characters of its line ending make the writer quote a cell, so it is given both.
+        csv.writer(text := io.StringIO(), lineterminator="\r\n").writerow(map(to_cell, values))
+        return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 class JsonLines:

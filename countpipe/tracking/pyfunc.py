@@ -21,7 +21,7 @@ _REQUIREMENTS = (
     *COUNTING_LIBRARIES,
     *("mlflow", "pandas", "scipy"),
     *("huggingface-hub", "onnx", "onnxscript", "open-clip-torch", "torch"),
-    *("imagecodecs", "tifffile"),
+    "imagecodecs",
 )
 _REQUEST = [
     ColSpec("string", "image"),

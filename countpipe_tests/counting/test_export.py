@@ -21,7 +21,7 @@ def desk(tmp_path_factory):
     """The colleague's folder: an export, the install that the guide gives, and a photo."""
     folder = tmp_path_factory.mktemp("colleague")
     export_model(SHIPPED, folder / "counter")
-    install = re.search(r"^pip (install counter/.*)", (REPOSITORY / "docs/counting.md").read_text(), re.MULTILINE)[1]
+    install = re.search(r"^pip (install .*counter/.*)", (REPOSITORY / "docs/counting.md").read_text(), re.MULTILINE)[1]
     subprocess.run(["uv", "venv", "-q", "--python", sys.executable, "venv"], cwd=folder, check=True)
     subprocess.run(f"uv pip {install} -q --python venv", shell=True, cwd=folder, check=True)
     discs(["red"] * 12, cell=48).save(folder / "photo.jpg")

@@ -82,6 +82,18 @@ def test_a_file_that_a_spreadsheet_saved_resumes():
     assert len(Path("counts").read_text().splitlines()) == 9
 
 
+def test_a_file_saved_in_another_encoding_is_not_counted_twice():
+    count(Csv())
+    Path("counts").write_text(Path("counts").read_text(encoding="utf-8"), encoding="cp1252")
+    with pytest.raises(CountpipeError, match=r"row 3 .* UTF-8"):
+        count(Csv())
+
+
+def test_names_with_line_breaks_resume():
+    count(Csv(), photos := ["a\rb.jpg", "c\nd.jpg"])
+    assert count(Csv(), photos) == []
+
+
 @codecs
 @pytest.mark.parametrize(
     ("harm", "message"),
