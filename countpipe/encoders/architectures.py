@@ -7,6 +7,7 @@ from typing import NamedTuple
 CLIP_B32 = "ViT-B-32-quickgelu/openai"
 CLIP_B16 = "ViT-B-16-quickgelu/openai"
 OWL_VIT = "google/owlvit-base-patch32"
+DINO = "facebook/dinov2-small"
 
 
 class HubFile(NamedTuple):
@@ -86,5 +87,14 @@ ARCHITECTURES = {
             Preprocessing(most_patches=576, zoom=3, stretch=1.8, levels=23),
         ),
         text=TextArchitecture(context=16, tokenizer=_CLIP_TOKENIZER),
+    ),
+    DINO: Architecture(
+        "dino:Dino",
+        HubFile(DINO, "ed25f3a31f01632728cabb09d1542f84ab7b0056", "model.safetensors"),
+        megabytes=90,
+        patch=14,
+        grid=16,
+        preprocessings=(Preprocessing(most_patches=256),),
+        width=384,
     ),
 }

@@ -13,9 +13,13 @@ import torch
 from countpipe.encoders.spec import accelerator
 from countpipe.errors import CountpipeError
 from countpipe.models.base import Batch, Model
+from countpipe.models.precision import quickest_dtype
 from countpipe.progress import progress
+from countpipe.training.muon import Muon
 
 Arrays = Mapping[str, np.ndarray]
+
+NARROWEST_FOR_MUON = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Schedule:
     patience: int
     """Epochs without a better validation score before training stops."""
     seed: int = 0
+    orthogonal: bool = False
+    """Whether the wide matrices are trained with Muon. All else is trained with AdamW."""
 
 
 @dataclass
@@ -56,32 +62,28 @@ def fit(
     build: Callable[[], Model],
     plan: Callable[[np.random.Generator], Sequence],
     load: Callable[..., Arrays],
-    validate: Callable[[Model], dict[str, float]],
+    validate: Callable[[Model], dict[str, float]] | None,
     schedule: Schedule,
 ) -> Trained:
-    """Train, and keep the epoch whose first validation figure is lowest.
+    """Train, and keep the epoch whose first validation figure is lowest, or the last if there is no ``validate``.
 
     ``plan`` gives an epoch's batches in order, as anything that ``load`` turns into arrays.
     """
     torch.manual_seed(schedule.seed)
     random = np.random.default_rng(schedule.seed)
     model = build().to("cuda" if accelerator() == "cuda" else "cpu")
-    matrices, others = (
-        [p for p in model.parameters() if p.requires_grad and (p.ndim > 1) == side] for side in (True, False)
-    )
-    groups = [{"params": matrices, "weight_decay": schedule.weight_decay}, {"params": others, "weight_decay": 0}]
-    optimizer = torch.optim.AdamW(groups, fused=True)
+    optimizers = _optimizers(model, schedule)
 
-    result = Trained(model, [{"epoch": 0, **validate(model.eval())}])
-    best_state, chosen_by = copy.deepcopy(model.state_dict()), list(result.curves[0])[1]
+    result = Trained(model, [{"epoch": 0, **(validate(model.eval()) if validate else {})}])
+    best_state, chosen_by = copy.deepcopy(model.state_dict()), [*result.curves[0], "train_loss"][1]
     with progress("Training", schedule.epochs, unit="epoch") as bar:
         for epoch in range(1, schedule.epochs + 1):
             batches = plan(random)
             shares_done = (epoch - 1 + (np.arange(len(batches)) + 0.5) / len(batches)) / schedule.epochs
             rates = schedule.learning_rate * np.minimum(shares_done / 0.04, (1 + np.cos(math.pi * shares_done)) / 2)
-            loss = _run_epoch(model, optimizer, zip(map(load, batches), rates, strict=True))
-            result.curves.append({"epoch": epoch, **validate(model.eval()), "train_loss": loss})
-            if result.curves[-1][chosen_by] < result.curves[result.best_epoch][chosen_by]:
+            loss = _run_epoch(model, optimizers, zip(map(load, batches), rates, strict=True))
+            result.curves.append({"epoch": epoch, **(validate(model.eval()) if validate else {}), "train_loss": loss})
+            if not validate or result.curves[-1][chosen_by] < result.curves[result.best_epoch][chosen_by]:
                 best_state, result.best_epoch = copy.deepcopy(model.state_dict()), epoch
             bar.set_postfix({chosen_by: f"{result.curves[-1][chosen_by]:.4f}"}, refresh=False)
             bar.update()
@@ -92,17 +94,32 @@ def fit(
     return result
 
 
-def _run_epoch(model: Model, optimizer: torch.optim.Optimizer, steps: Iterable[tuple[Arrays, float]]) -> float:
+def _optimizers(model: Model, schedule: Schedule) -> list[torch.optim.Optimizer]:
+    wide: list[torch.Tensor] = []
+    matrices: list[torch.Tensor] = []
+    others: list[torch.Tensor] = []
+    for weights in (weights for weights in model.parameters() if weights.requires_grad):
+        is_wide = schedule.orthogonal and weights.ndim > 1 and len(weights) >= NARROWEST_FOR_MUON
+        (wide if is_wide else matrices if weights.ndim > 1 else others).append(weights)
+    groups = [{"params": matrices, "weight_decay": schedule.weight_decay}, {"params": others, "weight_decay": 0}]
+    adam = torch.optim.AdamW(groups, fused=True)
+    return [adam, Muon(wide, schedule.weight_decay, quickest_dtype(wide[0].device))] if wide else [adam]
+
+
+def _run_epoch(
+    model: Model, optimizers: Sequence[torch.optim.Optimizer], steps: Iterable[tuple[Arrays, float]]
+) -> float:
     model.train()
     losses = []
     for arrays, rate in steps:
-        for group in optimizer.param_groups:
+        for group in (group for optimizer in optimizers for group in optimizer.param_groups):
             group["lr"] = float(rate)
-        optimizer.zero_grad()
+        model.zero_grad()
         loss = model.loss(batch := as_batch(arrays, model))
         (loss * model.step_weight(batch)).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.step()
         losses.append(loss.item())
     if not np.isfinite(losses).all():
         raise CountpipeError("training diverged: lower the learning rate")

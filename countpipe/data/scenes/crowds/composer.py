@@ -1,0 +1,179 @@
+"""Composing one crowd scene from a seed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from countpipe.data.scenes.crowds import layouts, textures, things
+from countpipe.data.scenes.crowds.mosaics import mosaic
+from countpipe.data.scenes.crowds.photo_stock import PhotoStock
+from countpipe.data.scenes.crowds.stage import CrowdScene, Stage
+from countpipe.data.scenes.crowds.textures import log_uniform
+from countpipe.data.scenes.crowds.things import Thing
+from countpipe.data.scenes.emoji import Emoji
+
+STYLES = {"photos": 17, "scattered": 20, "hidden": 7, "packed": 12, "heaped": 15, "rows": 17, "shelves": 8, "lines": 4}
+
+
+class _Copy(NamedTuple):
+    """The arguments of ``Stage.draw``."""
+
+    sprite: Image.Image
+    centre: np.ndarray
+    shape: np.ndarray
+    kind: int | None
+    light: np.ndarray
+    shadow: float
+
+
+class CrowdComposer:
+    def __init__(self, stock: PhotoStock, emoji: list[Emoji], size: tuple[int, int], random: Generator) -> None:
+        self.stock, self.emoji, self.size, self.random = stock, emoji, size, random
+        self.style = random.choice(list(STYLES), p=np.divide(list(STYLES.values()), sum(STYLES.values())))
+        self.thing_size = log_uniform(random, 19, 34) if random.random() < 0.88 else log_uniform(random, 13, 19)
+        self.shadow = random.choice(
+            [0, random.uniform(0.2, 0.9)], p=[0.5, 0.5] if self.style == "scattered" else [0.15, 0.85]
+        )
+        turn = random.choice([0, random.normal(0, 0.08), random.uniform(0, 7)], p=[0.4, 0.45, 0.15])
+        self.camera = _rotation(turn) * np.exp(random.normal(0, 0.08, (2, 1)))
+        self.perspective = random.normal(0, random.choice([0, 0.0004, 0.0009]), 2).clip(-0.0013, 0.0013)
+
+    def compose(self) -> CrowdScene:
+        random, style = self.random, self.style
+        if style == "photos":
+            return mosaic(random, self.stock, self.size, self.thing_size)
+        thing = self._thing(style)
+        stage = Stage(self._background(thing))
+        kinds = [thing, *self._other_kinds(thing)]
+        is_mixed_in = len(kinds) > 1 and random.random() < 0.4
+        copies = list(self._crowd(kinds if is_mixed_in else kinds[:1], 0, style, self.thing_size))
+        if style == "hidden":  # Like fruit among leaves.
+            leaves = things.solid_thing(random, self.stock, 3)
+            foliage = list(self._crowd([leaves], None, "heaped", self.thing_size * log_uniform(random, 0.7, 1.7)))
+            in_front = len(foliage) // random.integers(5, 30)
+            copies = foliage[in_front:] + copies + foliage[:in_front]
+        elif not is_mixed_in:
+            for kind, other in enumerate(kinds[1:], start=1):
+                is_countable = random.random() < 0.65
+                size = self.thing_size * (
+                    log_uniform(random, 0.8, 1.25) if is_countable else random.choice([0.35, 0.5, 2, 3.5])
+                )
+                layout = random.choice(["scattered", "sparse", "sparse", "lines", "rows"])
+                others = list(self._crowd([other], kind if is_countable else None, layout, size))
+                copies = copies + others if layout == "sparse" and size < 2 * self.thing_size else others + copies
+        for copy in copies:
+            stage.draw(*copy)
+        return stage.scene(random)
+
+    def _thing(self, style: str) -> Thing:
+        random, source = self.random, self.random.random()
+        is_aligned = style in ("rows", "shelves")
+        if style == "shelves" and source < 0.75:
+            return things.packet_thing(random, self.stock)
+        if source < 0.58:
+            return things.solid_thing(
+                random, self.stock, 2.4 if is_aligned else 6, is_aligned and random.random() < 0.6
+            )
+        if source < 0.8:
+            return things.emoji_thing(random, self.emoji)
+        return things.cut_out_thing(random, self.stock, is_aligned and random.random() < 0.4)
+
+    def _other_kinds(self, thing: Thing) -> Iterator[Thing]:
+        for _ in range(self.random.choice(3, p=[0.5, 0.4, 0.1])):
+            alike = things.look_alike(thing, self.random, self.stock) if self.random.random() < 0.4 else None
+            other = alike or self._thing("scattered")
+            if other.name is None or other.name != thing.name:
+                yield other
+
+    def _background(self, thing: Thing) -> np.ndarray:
+        if (source := self.random.random()) < 0.42:
+            return self.stock.patch(self.random, self.size, without=thing.name)
+        surface = (
+            textures.plain_surface
+            if source < 0.62
+            else textures.rough_surface
+            if source < 0.87
+            else textures.cellular_surface
+        )
+        pixels = surface(self.random, self.size)
+        if thing.colour is not None and self.random.random() < 0.25:  # Camouflage.
+            pixels = pixels * 0.45 + thing.colour * self.random.uniform(0.3, 0.8)
+        return pixels
+
+    def _places(self, layout: str, width: float, height: float) -> layouts.Places:
+        random = self.random
+        match layout:
+            case "sparse" | "hidden":
+                return layouts.scattered(random, width, height, log_uniform(random, 0.03, 0.25))
+            case "rows" | "shelves":
+                return layouts.in_rows(random, width, height, shelved=layout == "shelves")
+        arrange = {
+            "scattered": layouts.scattered,
+            "packed": layouts.packed,
+            "heaped": layouts.heaped,
+            "lines": layouts.in_lines,
+        }
+        return arrange[layout](random, width, height)
+
+    def _inside_outline(self, centres: np.ndarray) -> np.ndarray:
+        """Often a crowd fills only a bowl or a tray, and the rest of the picture is background."""
+        random = self.random
+        reach = np.array(self.size) * random.uniform(0.22, 0.6, 2)
+        distance = np.abs((centres - random.normal(0, 0.15, 2) * self.size) / reach)
+        return (np.linalg.norm(distance, random.choice([2, 8]), axis=1) < 1) | (random.random() < 0.5)
+
+    def _crowd(self, kinds: list[Thing], first_kind: int | None, layout: str, size: float) -> Iterator[_Copy]:
+        random, aspect = self.random, kinds[0].aspect
+        is_aligned = layout in ("rows", "shelves")
+        # ``size`` is that of a thing's upright box, which a long thing at an angle fills only in part.
+        area = size**2 / (1 if is_aligned else 1 + 0.32 * (aspect + 1 / aspect - 2) + 0.1 * abs(np.log(aspect)))
+        is_upended = layout == "rows" and kinds[0].solid is not None and random.random() < 0.5
+        width, height = np.sqrt(area * np.array([aspect, 1 / aspect]))[:: -1 if is_upended else 1]
+        places = self._places(layout, width, height)
+        size_spread = random.choice(
+            [0, 0.03] if is_aligned else [0.02, 0.08, 0.14, 0.25 if layout == "scattered" else 0.1]
+        )
+        light_spread, fading = (
+            random.choice([0.01, 0.06, 0.15]),
+            random.choice([0, 0, 0, 0.5]) * (layout == "scattered"),
+        )
+        mixture = random.dirichlet(np.array([3, 1.5, 1])[: len(kinds)])
+        holder = (
+            things.solid_thing(random, self.stock, 2, is_aligned)
+            if random.random() < 0.13 and layout != "heaped"
+            else None
+        )
+        holder_size, holder_shift = random.uniform(1.15, 1.6), random.choice([0, random.uniform(0.4, 0.9)]) * size
+        holders, copies = [], []
+        for index in np.flatnonzero(self._inside_outline(places.centres)):
+            distance = 1 + self.perspective @ places.centres[index]
+            centre = self.camera @ places.centres[index] / distance + np.divide(self.size, 2)
+            if (np.abs(centre - np.divide(self.size, 2)) > np.divide(self.size, 2) + size).any():
+                continue
+            which = random.choice(len(kinds), p=mixture) if len(kinds) > 1 else 0
+            sprite = kinds[which].specimens[places.specimens[index] % len(kinds[which].specimens)]
+            stretch = np.exp(random.normal(0, size_spread) + random.normal(0, size_spread / 2, 2))
+            pose = self.camera @ _rotation(places.turns[index] + is_upended * np.pi / 2) / distance
+            scale = np.sqrt(area / sprite.width / sprite.height)
+            if layout == "shelves":
+                scale = min(width / sprite.width, 1.15 * height / sprite.height)
+            brightness = np.exp(random.normal(0, light_spread))
+            if layout == "heaped":  # The lower layer is in shade.
+                brightness *= 1 - self.shadow * 0.45 * (1 - index / len(places.centres))
+            light = np.append(brightness * np.exp(random.normal(0, light_spread / 4, 3)), 1 - fading * random.random())
+            kind = None if first_kind is None else first_kind + which
+            copies.append(_Copy(sprite, centre, pose * stretch * scale, kind, light, self.shadow * light[3] ** 4))
+            if holder:  # A frame, a stalk or a cell's body: it comes with each thing, and is not what is boxed.
+                body = holder.specimens[index % len(holder.specimens)]
+                shape = pose * holder_size * np.sqrt(area / body.width / body.height)
+                holders.append(_Copy(body, centre + pose @ (0, holder_shift), shape, None, light, self.shadow))
+        yield from holders + copies
+
+
+def _rotation(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
