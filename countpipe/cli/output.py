@@ -47,6 +47,7 @@ def record_printer(
     """A function that prints a record at once. A table's columns are made to fit the records in ``widest``."""
     from countpipe.results.rows import Csv
 
+    line: Callable[[dict[str, Any]], str]
     if printed_as == Format.json:
         header, line = "", json.dumps
     elif printed_as == Format.csv:

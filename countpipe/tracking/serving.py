@@ -87,7 +87,7 @@ def answer_rows(counter: Counter, request: pd.DataFrame) -> pd.DataFrame:
     def answer(image: str) -> dict[int, dict[str, Any]]:
         with _blamed_on(min(asked[image])):
             look = counter.look(_photo(image, "image"))
-        answers = {}
+        answers: dict[int, dict[str, Any]] = {}
         for queries in _asked_together(asked[image]):
             check_time()
             with _blamed_on(min(queries)):
