@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,12 +10,18 @@ from countpipe.cli.datasets import Encoding
 from countpipe.cli.output import print_table
 from countpipe.errors import CountpipeError
 
+if TYPE_CHECKING:
+    from countpipe.pipeline.launch import Finished
+
 
 def run(
     dataset: Annotated[str | None, typer.Option(help="shapes (the default), coco, or a path.")] = None,
     name: Annotated[str | None, typer.Option(help="The dataset's name; by default its folder's.")] = None,
     models: Annotated[
-        list[str] | None, typer.Option("--model", help="mlp and instance (the default), easy-vqa, box-count. Repeats.")
+        list[str] | None,
+        typer.Option(
+            "--model", help="A kind of model, such as point. By default, those that suit the labels. Repeats."
+        ),
     ] = None,
     start_from: Annotated[str | None, typer.Option(help="shipped, a model's folder, or models:/NAME@champion.")] = None,
     countbench: Annotated[bool, typer.Option("--countbench", help="Also score on CountBench.")] = False,
@@ -29,28 +35,49 @@ def run(
     changes: Annotated[
         list[str] | None, typer.Option("--set", help="Any setting, as in mlp.loss=mae. Repeats.")
     ] = None,
+    progress: Annotated[
+        Literal["text", "json"], typer.Option(help="json prints lines for a program to read.")
+    ] = "text",
 ) -> None:
     """Train, report and register, through Dagster. Work whose inputs are unchanged is not done again."""
+    options: dict[str, Any] = {"dataset": dataset, "name": name, "models": models, "start_from": start_from}
+    options |= {"encoding": encoding, "lab.experiment": experiment, "lab.fusion": fusion, "lab.width": width}
+    if progress == "text":
+        _print(_launch(config, options, changes or [], countbench))
+        return
+
+    from countpipe.cli.json_progress import json_progress
+
+    with json_progress() as finish:
+        finished = _launch(config, options, changes or [], countbench)
+        decisions = [dict(zip(("model", "version", "decision"), row, strict=True)) for row in finished.decisions]
+        finish({"reports": list(map(str, finished.reports)), "decisions": decisions, "outcome": _outcome(finished)})
+
+
+def _launch(config: Path | None, options: dict[str, Any], changes: list[str], countbench: bool) -> "Finished":
     from countpipe.pipeline.launch import launch
     from countpipe.pipeline.settings import Settings, read_settings_file
 
     values = read_settings_file(config) if config else {}
-    options = {"dataset": dataset, "name": name, "models": models, "start_from": start_from, "encoding": encoding}
-    options |= {"lab.experiment": experiment, "lab.fusion": fusion, "lab.width": width}  # type: ignore[dict-item]
-    for key, value in [*((k, v) for k, v in options.items() if v is not None), *map(_parsed, changes or [])]:
+    for key, value in [*((k, v) for k, v in options.items() if v is not None), *map(_parsed, changes)]:
         *groups, last = key.split(".")
         target = values
         for group in groups:
             if not isinstance(target := target.setdefault(group, {}), dict):
                 raise CountpipeError(f"there is no setting {key!r}")
         target[last] = value
+    return launch(Settings.checked(values), countbench)
 
-    finished = launch(Settings.checked(values), countbench)
+
+def _outcome(finished: "Finished") -> list[str]:
+    return [f"{model} version {version} was {decision}" for model, version, decision in finished.decisions]
+
+
+def _print(finished: "Finished") -> None:
     for report, scores in finished.reports.items():
         print_table(scores.header, scores.cells())
         print(f"\nReport: {report}\n")
-    for model, version, decision in finished.decisions:
-        print(f"{model} version {version} was {decision}")
+    print(*_outcome(finished), sep="\n")
 
 
 def _parsed(change: str) -> tuple[str, Any]:

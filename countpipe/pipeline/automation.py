@@ -21,9 +21,12 @@ def _requests_or_skip(
         context.log.info(f"{'Retraining' if verdict.is_due else 'Skipping'} {verdict.name}: {verdict.reason}")
     due = [verdict for verdict in verdicts if verdict.is_due]
     add_partitions(context.instance, *(verdict.name for verdict in due))
+    needs_key = isinstance(context, dg.ScheduleEvaluationContext)  # A sensor would never use a key twice.
     # With no settings of its own, a run reads the dataset's when it starts.
     requests = [
-        dg.RunRequest(partition_key=one.name, run_config=as_run_config({}), tags={REASON_TAG: one.reason[:250]})
+        dg.RunRequest(
+            one.name if needs_key else None, as_run_config({}), {REASON_TAG: one.reason[:250]}, partition_key=one.name
+        )
         for one in due
     ]
     reasons = "; ".join(f"{verdict.name}: {verdict.reason}" for verdict in verdicts)

@@ -14,11 +14,10 @@ from countpipe.pipeline.partitions import DATASETS
 from countpipe.pipeline.run_settings import launched_with
 from countpipe.pipeline.saved_settings import save_settings, settings_file
 from countpipe.pipeline.settings import Settings
+from countpipe.pipeline.watching import announce
 from countpipe.pipeline.workspace import Workspace, plain_failures
 
 COUNTING_GROUP, COUNTBENCH_GROUP, LAB_GROUP = "counting", "countbench", "shapes_lab"
-STEP_WATCHERS: list[Callable[[str], None]] = []
-"""Each is told, in plain words, what a run starts on."""
 CHECKS: list[dg.AssetChecksDefinition] = []
 
 Make = Callable[[Settings], dg.MaterializeResult]
@@ -53,8 +52,7 @@ def dataset_asset(
                 if reason := skip_reason(chosen := with_models(settings) if uses_models else settings):
                     context.log.info(f"Skipped: {reason}")
                     return
-                for watcher in STEP_WATCHERS:
-                    watcher(doing)
+                announce(doing)
                 result = make(chosen)
                 # A run that was launched with no settings came from this file, which may have been edited since.
                 is_news = launched_with(context.run) or not settings_file(settings.dataset_name).exists()

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,14 +93,23 @@ def _scores(report: Path) -> tables.Table:
     return tables.headline(metrics["counters"], with_mrmse="source" not in metrics)
 
 
-def _failure(result: dg.ExecuteInProcessResult) -> Exception:
+def _errors(result: dg.ExecuteInProcessResult) -> Iterator[Any]:
+    """Each error that the run recorded, followed by its causes."""
+    for event in result.all_events:
+        error = getattr(event.event_specific_data, "error", None)
+        while error:
+            yield error
+            error = error.cause
+
+
+def _failure(result: dg.ExecuteInProcessResult) -> BaseException:
+    errors = list(_errors(result))
+    if any(error.cls_name == dg.DagsterExecutionInterruptedError.__name__ for error in errors):
+        return KeyboardInterrupt()
     for check in result.get_asset_check_evaluations():
         if not check.passed and check.severity == dg.AssetCheckSeverity.ERROR:
             offenders = listed(check.metadata["first offenders"].value)
             return CountpipeError(f"{check.asset_key.to_user_string()} failed its check {check.check_name}:{offenders}")
-    failures = [event.event_specific_data for event in result.all_events if event.is_failure or event.is_step_failure]
-    if described := next(
-        (data.user_failure_data for data in failures if getattr(data, "user_failure_data", None)), None
-    ):
-        return CountpipeError(described.description)
-    return RuntimeError("\n".join(data.error.to_string() for data in failures if data.error) or "the run failed")
+    if expected := next((error for error in errors if error.cls_name == dg.Failure.__name__), None):
+        return CountpipeError(expected.message.partition(": ")[2].strip())
+    return RuntimeError(errors[0].to_string() if errors else "the run failed")

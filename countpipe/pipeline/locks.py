@@ -1,10 +1,9 @@
 """One run works on a dataset at a time. File locks say which runs are alive, since a killed one cannot."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import dagster as dg
@@ -12,12 +11,9 @@ from filelock import Timeout
 
 from countpipe.files import PARTIAL, sweep_drafts
 from countpipe.home import Home
+from countpipe.pipeline.watching import announce_wait
 
-LONGEST_START = timedelta(minutes=10)
-
-
-def _to_stderr(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+SECONDS_TO_START = 600
 
 
 def _is_free(home: Home, lock: str) -> bool:
@@ -37,7 +33,9 @@ def _holder(home: Home, lock: str) -> str | None:
 
 
 @contextmanager
-def held(home: Home, lock: str, subject: str, holder: str, say: Callable[[str], None] = _to_stderr) -> Iterator[None]:
+def held(
+    home: Home, lock: str, subject: str, holder: str, say: Callable[[str], None] = announce_wait
+) -> Iterator[None]:
     """Take a lock as ``holder``, after saying who has it if that means waiting."""
     if other := _holder(home, lock):
         say(f"Waiting for {other} to finish with {subject}")
@@ -47,7 +45,7 @@ def held(home: Home, lock: str, subject: str, holder: str, say: Callable[[str], 
 
 
 @contextmanager
-def dataset_lock(home: Home, name: str, holder: str, say: Callable[[str], None] = _to_stderr) -> Iterator[None]:
+def dataset_lock(home: Home, name: str, holder: str, say: Callable[[str], None] = announce_wait) -> Iterator[None]:
     with held(home, f"dataset-{name}", f"the dataset {name}", holder, say):
         _sweep(home.datasets / name)
         yield
@@ -94,7 +92,7 @@ def fail_dead_runs(home: Home, instance: dg.DagsterInstance) -> None:
                     instance.report_run_failed(run, "Its process ended before the run did.")
                 file.unlink(missing_ok=True)
         for record in instance.get_run_records(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING])):
-            if time.time() - record.update_timestamp.timestamp() > LONGEST_START.total_seconds():
+            if time.time() - record.update_timestamp.timestamp() > SECONDS_TO_START:
                 instance.report_run_failed(record.dagster_run, "Its process never started.")
 
 

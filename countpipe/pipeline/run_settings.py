@@ -1,6 +1,5 @@
 """The resource ``settings``: a partition's saved settings, changed by whatever its run was launched with."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -14,6 +13,7 @@ from countpipe.pipeline.locks import dataset_lock, live_run
 from countpipe.pipeline.partitions import PARTITION_TAG, add_partitions
 from countpipe.pipeline.saved_settings import saved_values
 from countpipe.pipeline.settings import Settings, checked_name, default_dataset
+from countpipe.pipeline.watching import announce_wait
 from countpipe.pipeline.workspace import Workspace, plain_failures
 
 
@@ -27,7 +27,8 @@ def launched_with(run: dg.DagsterRun) -> Mapping[str, Any]:
 
 def settings_for(partition: str | None, changes: Mapping[str, Any]) -> Settings:
     name = _dataset_name(partition, changes)
-    values = saved_values(name)
+    is_complete = changes.keys() >= Settings.model_fields.keys()  # As from the command, which needs no saved file.
+    values = {} if is_complete else saved_values(name)
     for key, value in changes.items():
         is_group = key in Settings.groups() and isinstance(values.get(key), dict)
         values[key] = values[key] | value if is_group else value
@@ -41,12 +42,12 @@ def _dataset_name(partition: str | None, changes: Mapping[str, Any]) -> str:
     given = Settings(dataset=changes.get("dataset") or default_dataset(), name=changes.get("name"))
     if partition is None or given.name:
         return given.dataset_name
-    if "dataset" in changes and not sources.may_take_name(given, saved_source(checked_name(partition))):
+    if "dataset" in changes and not sources.may_take_name(given, _source_of(checked_name(partition))):
         return given.dataset_name
     return checked_name(partition)
 
 
-def saved_source(name: str) -> str | None:
+def _source_of(name: str) -> str | None:
     return Workspace.named(name).source or saved_values(name).get("dataset")
 
 
@@ -65,7 +66,7 @@ def _resource(context: dg.InitResourceContext) -> Iterator[Settings]:
 
     def say(message: str) -> None:
         context.log.info(message)
-        print(message, file=sys.stderr, flush=True)
+        announce_wait(message)
 
     with ExitStack() as locks:
         with plain_failures():

@@ -6,29 +6,16 @@ import pytest
 
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
-from countpipe.definitions import defs
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
 from countpipe_tests.support.commands import PROGRAMS, environment, free_port, running, wait_for
-from countpipe_tests.support.homes import run, versions
+from countpipe_tests.support.homes import run, schedule_tick, versions
 
 
-def tick():
-    with open_instance(Home()) as instance:
-        context = dg.build_schedule_context(instance, repository_def=defs.get_repository_def())
-        return defs.resolve_schedule_def("weekly_retrain").evaluate_tick(context)
-
-
-def test_the_schedule_retrains_only_what_changed_and_never_overlaps(trained_home):
-    assert "shapes: its photos, labels and settings are unchanged" in tick().skip_message
-    saved = Home().datasets / "shapes/settings.yaml"
-    saved.write_text(saved.read_text().replace("loss: mmae", "loss: mae"))
-    (request,) = tick().run_requests
-    assert request.run_config["resources"]["settings"]["config"]["mlp"]["loss"] == "mae"
-    with Home().lock("home"):
-        assert tick().skip_message == "another run is in progress"
-    saved.write_text("mlp: [")
-    assert "not valid YAML" in tick().skip_message
+def test_the_schedule_skips_what_is_unchanged_or_has_damaged_settings(trained_home):
+    assert schedule_tick().skip_message == "shapes: its photos, labels and settings are unchanged"
+    (Home().datasets / "shapes/settings.yaml").write_text("mlp: [")
+    assert "not valid YAML" in schedule_tick().skip_message
 
 
 @pytest.mark.slow

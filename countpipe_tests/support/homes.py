@@ -2,7 +2,11 @@
 
 import json
 
+import dagster as dg
+
+from countpipe.definitions import defs
 from countpipe.home import Home
+from countpipe.pipeline.instance import open_instance
 from countpipe.pipeline.launch import launch
 from countpipe.pipeline.settings import Settings
 from countpipe.tracking.registry import Registry
@@ -13,6 +17,13 @@ def run(countbench=False, **changes):
     """``countpipe run`` in this process, with the tiny settings."""
     values = TINY_SETTINGS | {k: TINY_SETTINGS.get(k, {}) | v if isinstance(v, dict) else v for k, v in changes.items()}
     return launch(Settings.checked(values), countbench)
+
+
+def schedule_tick():
+    """What the weekly schedule would do now."""
+    with open_instance(Home()) as instance:
+        context = dg.build_schedule_context(instance, repository_def=defs.get_repository_def())
+        return defs.resolve_schedule_def("weekly_retrain").evaluate_tick(context)
 
 
 def versions(home):
