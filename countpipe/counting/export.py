@@ -8,6 +8,7 @@ from pathlib import Path
 from countpipe.counting.bundle import GRAPH, MANIFEST, WEIGHTS
 from countpipe.counting.counter import Counter
 from countpipe.counting.loading import load_counter
+from countpipe.counting.point_counter import example_counter
 from countpipe.counting.wheel import write_counting_wheel
 from countpipe.encoders.runtime import BUNDLED, converted
 from countpipe.encoders.spec import EncoderSpec
@@ -29,7 +30,7 @@ The install fetches a few libraries. Counting needs no network. `countpipe count
 
 def encoders_of(counter: Counter) -> list[EncoderSpec]:
     """Every encoder that a question may need, whether it has a name or examples."""
-    return counter.encoders
+    return list(dict.fromkeys([*counter.encoders, *example_counter().encoders]))
 
 
 def export_model(model: Path, folder: Path) -> None:

@@ -53,6 +53,17 @@ def test_the_next_day_counts_only_the_new_photos_and_totals_them_all():
     assert {row["image"]: row["count"] for row in table} == {"a.png": "3", "a-2.png": "2", "b.png": "4"}
 
 
+def test_one_photos_examples_count_the_others_and_are_saved_as_points():
+    add_photos({"a.png": 6, "b.png": 9, "kept/sample.png": 12})
+    boxes = [f"--example={left},16,{left + 28},44" for left in (16, 56, 96)]
+    line = ("a.png", "b.png", *boxes, "--examples-from", "kept/sample.png", "--save-labels", "checked")
+    printed = json.loads(count(*line, "--format", "json").stdout)
+    assert [(row["object"], row["count"], len(row["points"])) for row in printed] == [("object", n, n) for n in (6, 9)]
+    assert [row["count"] for row in rows(CliRunner().invoke(app, ["table", "checked"]).stdout)] == ["6", "9"]
+    with pytest.raises(CountpipeError, match="examples-from was"):
+        count("a.png", *boxes, "--save-labels", "checked")
+
+
 def test_a_file_takes_no_answers_to_another_question():
     add_photos({"a.png": 2})
     shutil.copytree(SHIPPED, "model")

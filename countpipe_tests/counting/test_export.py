@@ -58,6 +58,12 @@ def test_an_export_counts_by_name_and_saves_its_results(desk, shipped):
 
 
 @slow
+def test_an_export_counts_by_example(desk):
+    boxes = [f"--example={left},20,{left + 32},52" for left in (20, 68, 116)]
+    assert counted(desk, "--model", "counter", *boxes)["count"] == 12
+
+
+@slow
 @pytest.mark.parametrize(
     "arguments", [["count", "photo.jpg", "-o", "dogs"], ["run"], ["models", "list"], ["table", "."], ["ui"]]
 )

@@ -88,6 +88,22 @@ def test_the_command_python_and_the_guides_curl_agree(trained_home, tmp_path):
     assert [served[key] for key in FIELDS] == [printed[key] for key in FIELDS] == [returned[key] for key in FIELDS]
 
 
+def test_rows_by_name_and_by_example_share_a_request(shipped_server):
+    nine, six = (base64.b64encode(encoded(discs(["red"] * n, cell=40))).decode() for n in (9, 6))
+    boxes = [[left, 16, left + 28, 44] for left in (16, 56, 96)]
+    rows = [
+        {"image": TEXT, "object": "circles"},
+        {"image": nine, "examples": boxes},
+        {"image": six, "object": "seeds", "examples": boxes, "examples_from": nine},
+        {"image": nine, "examples": boxes, "region": [[0, 0], [140, 0], [140, 90], [0, 90]]},
+    ]
+    answers = httpx.post(shipped_server, json={"dataframe_records": rows}, timeout=60).json()["predictions"]
+    counts = [(answer["object"], answer["count"], len(answer["points"])) for answer in answers]
+    assert counts == [("circles", 3, 3), ("object", 9, 9), ("seeds", 6, 6), ("object", 6, 6)]
+    as_columns = httpx.post(shipped_server, json={"inputs": {"image": [nine], "examples": [boxes]}}, timeout=60)
+    assert as_columns.json()["predictions"] == answers[1:2]
+
+
 def test_an_error_is_only_its_row_and_its_cause(shipped_server):
     rows = [{"image": TEXT, "object": name} for name in ("circles", "dogs", "")]
     reply = httpx.post(shipped_server, json={"dataframe_records": rows})
