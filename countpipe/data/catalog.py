@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from countpipe.data.labels import CORNERS
+from countpipe.data.listing import is_special
 from countpipe.data.photos import Photo
 from countpipe.errors import CountpipeError, InputError, listed
-from countpipe.files import file_digest
 from countpipe.progress import in_threads, progress
 
 THUMBNAIL_SIDE = 12
@@ -23,6 +24,22 @@ def file_stamp(path: str | Path) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
 
+def _content_hash(content: bytes) -> str:
+    """Equal to ``file_digest`` of a file with this content."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def verified_photo(path: str, content_hash: str) -> Photo:
+    """The photo as it was catalogued. Anything that is stored under its hash must be made from this."""
+    try:
+        content = b"" if is_special(path) else Path(path).read_bytes()
+    except OSError as error:
+        raise CountpipeError(f"{path} can no longer be read: {error.strerror}") from None
+    if _content_hash(content) != content_hash:
+        raise CountpipeError(f"{path} changed while the run was reading it; run again")
+    return Photo(content, name=path)
+
+
 def catalogued(photos: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
     """The photos with their facts. A file that is unchanged since ``earlier`` is not read again."""
     known = {} if earlier is None else dict(zip(earlier["path"], earlier[_FACTS].itertuples(index=False), strict=True))
@@ -32,9 +49,9 @@ def catalogued(photos: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.
             stamp = file_stamp(path)
             if path in known and known[path].stamp == stamp:
                 return tuple(known[path])
-            photo = Photo(path)
+            photo = Photo(content := Path(path).read_bytes(), name=path)  # Read once, so that the facts agree.
             thumbnail = photo.resized((THUMBNAIL_SIDE, THUMBNAIL_SIDE)).tobytes()
-            return stamp, file_digest(Path(path)), *photo.size, photo.orientation, thumbnail
+            return stamp, _content_hash(content), *photo.size, photo.orientation, thumbnail
         except (InputError, OSError) as error:
             return str(error)
 
@@ -50,11 +67,35 @@ def boxes_as_shares(instances: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFra
         instances["image"], ["width", "height", "box_width", "box_height", "orientation"]
     ]
     upright, stated = of[["width", "height"]].to_numpy(float), of[["box_width", "box_height"]].to_numpy(float)
-    boxes = instances[CORNERS].to_numpy(float) / np.tile(np.where(stated > 0, stated, upright), 2)
-    # A tool that ignores EXIF states the size of the photo as stored, on its side, and boxes it that way.
-    sideways = np.sign(np.diff(stated))[:, 0] * np.sign(np.diff(upright))[:, 0] < 0
-    orientation = np.where(sideways, of["orientation"], 1)
+    corners = instances[CORNERS].to_numpy(float)
+    frames = _frames_drawn_in(corners, np.where(stated > 0, stated, upright), upright, of["orientation"] >= 5)
+    boxes = corners / np.tile(frames, 2)
+    # A tool that ignores EXIF shows the photo as stored, on its side, and the boxes are drawn that way.
+    orientation = np.where(_is_sideways(frames, upright), of["orientation"], 1)
     boxes = np.where((orientation >= 5)[:, None], boxes[:, [1, 0, 3, 2]], boxes)
     for (start, end), mirrored in (((0, 2), np.isin(orientation, (6, 7))), ((1, 3), np.isin(orientation, (7, 8)))):
         boxes[mirrored, start], boxes[mirrored, end] = 1 - boxes[mirrored, end], 1 - boxes[mirrored, start]
     return instances.assign(**dict(zip(CORNERS, boxes.clip(0, 1).astype(np.float32).T, strict=True)))
+
+
+def _is_sideways(sizes: np.ndarray, upright: np.ndarray) -> np.ndarray:
+    return np.sign(np.diff(sizes))[:, 0] * np.sign(np.diff(upright))[:, 0] < 0
+
+
+def _frames_drawn_in(corners: np.ndarray, stated: np.ndarray, upright: np.ndarray, is_turned: pd.Series) -> np.ndarray:
+    """The stated sizes, with width and height swapped for photos whose boxes fit only that way.
+
+    Some tools show a photo upright but state its size as stored, and others do the reverse.
+    """
+    in_doubt = is_turned.to_numpy() | _is_sideways(stated, upright)
+    if not in_doubt.any():
+        return stated
+    as_stated, swapped = (
+        ~pd.Series((corners[:, 2:] > size * 1.02).any(1), is_turned.index).groupby(level=0).transform("any").to_numpy()
+        for size in (stated, stated[:, ::-1])
+    )
+    swap = in_doubt & swapped & ~as_stated
+    # One tool made all of the labels, so the photos that show its habit speak for those that fit both ways.
+    if swap.any() and not (in_doubt & as_stated & ~swapped).any():
+        swap = in_doubt & swapped
+    return np.where(swap[:, None], stated[:, ::-1], stated)

@@ -90,7 +90,7 @@ def prepared_photos(labels: Labels, earlier: pd.DataFrame | None, validation_sha
             raise CountpipeError(f"the labels' object {name[:40]!r} cannot be used: {error}") from None
     photos = catalogued(labels.photos, earlier)
     sides = {} if earlier is None else dict(zip(earlier["content"], earlier["split"], strict=True))
-    photos["split"] = assign_splits(photos, sides, validation_share)
+    photos["split"] = assign_splits(photos, labels, sides, validation_share)
     return photos
 
 

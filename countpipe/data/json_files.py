@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
+from countpipe.data.nesting import refuse_deep_json
 from countpipe.errors import CountpipeError
 
 T = TypeVar("T")
@@ -15,6 +16,8 @@ T = TypeVar("T")
 
 def read_json(file: Path, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(file.read_bytes().removeprefix(codecs.BOM_UTF8), type=shape, strict=False)
+        content = file.read_bytes().removeprefix(codecs.BOM_UTF8)
+        refuse_deep_json(content, str(file))
+        return msgspec.json.decode(content, type=shape, strict=False)
     except (msgspec.DecodeError, UnicodeError, OSError) as error:
         raise CountpipeError(f"{file} is not a valid UTF-8 annotation file: {error}") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 CORNERS = ["x0", "y0", "x1", "y1"]
 INSTANCE_TYPES = {"image": "str", "object": "str", **dict.fromkeys(CORNERS, "float32"), "crowd": "bool"}
 COUNT_TYPES = {"image": "str", "object": "str", "count": "int64"}
+MAX_COUNT = 1_000_000
 NOTHING = ""
 """The object of the one row that a photo with nothing in it has."""
 
@@ -29,16 +30,37 @@ class LabelledPhoto(NamedTuple):
 
 
 @dataclass
+class ReadingReport:
+    """What a dataset's labels were read from, and what was not used."""
+
+    format: str = ""
+    files: list[str] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """Each reason, with the photos, files or labels that it applies to."""
+    notes: list[str] = field(default_factory=list)
+    """How labels were understood, where there was a choice."""
+
+    def leave_out(self, reason: str, *items: str) -> None:
+        if items:
+            self.left_out.setdefault(reason, []).extend(items)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+@dataclass
 class Labels:
     photos: pd.DataFrame
     """A row for each photo, with the fields of ``LabelledPhoto``."""
     instances: pd.DataFrame
-    """A row for each labelled object or crowd. Its corners are NaN where it has no box."""
+    """A row for each labelled object or crowd. A point is a box with no size; with no place, corners are NaN."""
     stated: pd.DataFrame
     """Counts that were given as numbers."""
     objects: list[str]
     missing: list[str] = field(default_factory=list)
     """A message for each label whose photo was not found."""
+    report: ReadingReport = field(default_factory=ReadingReport)
 
     @classmethod
     def of(
@@ -69,6 +91,22 @@ class Labels:
         photos, instances, stated = (pd.concat(frame, ignore_index=True) for frame in frames)
         objects = list(dict.fromkeys(name for part in parts for name in part.objects))
         return cls(photos, instances, stated, objects, [line for part in parts for line in part.missing])
+
+    def without_photos(self, images: Iterable[str]) -> Labels:
+        gone = set(images)
+        photos, instances, stated = (
+            frame[~frame["image"].isin(gone)].reset_index(drop=True)
+            for frame in (self.photos, self.instances, self.stated)
+        )
+        return replace(self, photos=photos, instances=instances, stated=stated)
+
+    def renamed(self, column: str, names: dict[str, str]) -> Labels:
+        """With new names for all of the values of ``image`` or of ``object``."""
+        photos, instances, stated = (
+            frame.assign(**{column: frame[column].map(names).astype("str")}) if column in frame else frame
+            for frame in (self.photos, self.instances, self.stated)
+        )
+        return replace(self, photos=photos, instances=instances, stated=stated)
 
 
 def count_table(labels: Labels) -> pd.DataFrame:

@@ -9,13 +9,15 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
+from countpipe.data.levels import to_eight_bits
+from countpipe.data.listing import is_hidden, is_special, list_folder  # noqa: F401
 from countpipe.errors import InputError
-from countpipe.files import DATA_FOLDER
 
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 Box = tuple[float, float, float, float]
@@ -26,7 +28,6 @@ SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in "jpg jpeg jpe jfif mpo png webp tif tiff bmp gif heic heif hif avif ppm pgm jp2".split()  # noqa: SIM905
 )
-SYSTEM_NAMES = frozenset({"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", DATA_FOLDER})
 
 register_heif_opener()
 # Pillow's own guard would refuse a 200-megapixel phone shot; ours is MAX_PIXELS.
@@ -37,10 +38,11 @@ if Image.MAX_IMAGE_PIXELS is not None:
 class Photo:
     """A photo whose header has been read. Pixels are decoded on demand, and no larger than needed."""
 
-    def __init__(self, source: PhotoSource) -> None:
-        self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the photo"
+    def __init__(self, source: PhotoSource, name: str = "the photo") -> None:
+        """``name`` is what errors call a photo that is not a file."""
+        self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else name
         self._source = _from_array(source) if isinstance(source, np.ndarray) else source
-        self._decoded: tuple[int, Image.Image] | None = None
+        self._decoded: dict[int, Image.Image] = {}
         self._decoding = threading.Lock()  # Tiles are cut in several threads.
         with self._opened() as image:
             if image.width * image.height > MAX_PIXELS:
@@ -49,6 +51,7 @@ class Photo:
                 raise InputError(f"{self.name} has no pixels")
             self.orientation = _orientation(image)
             self.size: tuple[int, int] = image.size[::-1] if self.orientation in (5, 6, 7, 8) else image.size
+            self._is_scalable = image is not self._source and image.format in ("JPEG", "MPO")
 
     def resized(self, size: tuple[int, int], region: Box | None = None) -> Image.Image:
         """The upright photo, or a region of it, stretched to ``size``."""
@@ -65,15 +68,15 @@ class Photo:
 
     def _decode(self, spare: float) -> Image.Image:
         # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-        shrink = 2 ** min(3, int(math.log2(max(spare, 1))))
+        shrink = 2 ** min(3, int(math.log2(max(spare, 1)))) if self._is_scalable else 1
         with self._decoding:
-            if self._decoded is None or self._decoded[0] not in (0, shrink):
+            # Each size is kept, since tiles and views of the whole photo take turns.
+            if shrink not in self._decoded:
                 with self._opened() as image:
-                    scalable = image is not self._source and image.format in ("JPEG", "MPO")
-                    if scalable:
+                    if self._is_scalable:
                         image.draft(None, (max(1, image.width // shrink), max(1, image.height // shrink)))
-                    self._decoded = (shrink if scalable else 0, _to_rgb(ImageOps.exif_transpose(image)))
-            return self._decoded[1]
+                    self._decoded[shrink] = _to_rgb(ImageOps.exif_transpose(image))
+            return self._decoded[shrink]
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:
@@ -81,9 +84,11 @@ class Photo:
         try:
             if isinstance(source, Image.Image):
                 yield source
+            elif not isinstance(source, bytes) and is_special(source):
+                raise InputError(f"{self.name} is a pipe or a device, not a file")
             else:
-                with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
-                    yield image
+                with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+                    yield _open(file, self.name)
         except InputError:
             raise
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -96,6 +101,20 @@ class Photo:
             raise InputError(f"{self.name} cannot be read: {error}") from None
 
 
+def _open(file: BinaryIO, name: str) -> Image.Image:
+    start = file.read(26)
+    file.seek(0)
+    # Pillow cannot open many scientific TIFFs, and keeps only the top 8 bits of 16-bit colour.
+    is_deep_colour_png = start.startswith(b"\x89PNG") and start[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06")
+    if is_deep_colour_png or start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        from countpipe.data import scientific
+
+        image = scientific.open_png(file) if is_deep_colour_png else scientific.open_tiff(file, name)
+        if image is not None:
+            return image
+    return Image.open(file, formats=FORMATS)
+
+
 def _orientation(image: Image.Image) -> int:
     # Pillow reports a TIFF's size upright already, and would decode a whole PNG to look for late EXIF.
     if image.format == "TIFF" or (image.format == "PNG" and "exif" not in image.info):
@@ -105,23 +124,11 @@ def _orientation(image: Image.Image) -> int:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_to_bytes(np.asarray(image)))
+        image = Image.fromarray(to_eight_bits(np.asarray(image)))
     if image.has_transparency_data:
         # What is under a transparent pixel is arbitrary, and viewers show white.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _to_bytes(pixels: np.ndarray) -> np.ndarray:
-    """Scale to 0..255 from the smallest usual range that holds the values: 0..1, or 8 to 16 bits."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    brightest = float(values.max())
-    # Resampling overshoots white a little, which must not move a float picture to the next range.
-    slack = 1.5 if pixels.dtype.kind == "f" else 1
-    white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if brightest <= top * slack), brightest)
-    return np.rint(values.clip(0, white) * (255 / white)).astype(np.uint8)
 
 
 def _from_array(pixels: np.ndarray) -> Image.Image:
@@ -130,23 +137,12 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
     if not is_picture or not pixels.size or pixels.dtype.kind not in "buif":
         raise InputError(f"an array must be numbers shaped (height, width[, 3 or 4]), not {pixels.shape}")
-    return Image.fromarray(_to_bytes(pixels))
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in SYSTEM_NAMES
+    return Image.fromarray(to_eight_bits(pixels))
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
-    """Every file under a folder that is neither hidden nor the operating system's, in a stable order."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:  # A link back to a folder already listed.
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        yield from (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+    """Every ordinary file under a folder that is neither hidden nor the operating system's, in a stable order."""
+    return (folder / file for file in list_folder(folder).files)
 
 
 def is_photo(path: Path) -> bool:

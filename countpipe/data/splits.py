@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
-from countpipe.data.catalog import THUMBNAIL_SIDE
-from countpipe.data.photos import Photo
+from countpipe.data.copies import copy_groups
+from countpipe.data.labels import Labels
 
 TRAIN, VALIDATION, TEST, UNUSED = "train", "validation", "test", "unused"
 VALIDATION_SHARE = 0.1
@@ -21,15 +17,15 @@ TEST_SHARE = 0.2
 SMALL_DATASET = 300
 FEWEST_PHOTOS_FOR_A_TEST = 10
 ENOUGH_VALIDATION_PHOTOS = 30
-# Resizing or recompressing a photo moves no pixel of its thumbnail, or of a closer look, by more than these.
-_COPY_TOLERANCE, _CLOSE_TOLERANCE, _CLOSE_SIDE = 20, 52, 48
 
 
-def assign_splits(photos: pd.DataFrame, earlier: Mapping[str, str], validation_share: float) -> pd.Series:
+def assign_splits(
+    photos: pd.DataFrame, labels: Labels, earlier: Mapping[str, str], validation_share: float
+) -> pd.Series:
     """Each photo's split. ``earlier`` maps content to a split that it keeps, and copies share a split."""
     held_out = _held_out_by_the_labels(photos["given_split"])
     open_splits = [split for split in (TEST, VALIDATION) if not (held_out == split).any()]
-    group = pd.Series(copy_groups(photos), index=photos.index)
+    group = pd.Series(copy_groups(photos, labels), index=photos.index)
     is_free = held_out.groupby(group).transform("count") == 0
 
     kept = photos["content"].map(earlier).astype("str").where(lambda split: split.isin([*open_splits, TRAIN]))
@@ -74,29 +70,3 @@ def _small_split_sizes(photo_count: int, open_splits: list[str], validation_shar
     # Models are compared on the validation photos, and a tenth of a small dataset is too few to tell them apart.
     validation = max(min((photo_count - test) // 3, ENOUGH_VALIDATION_PHOTOS), int(photo_count * validation_share))
     return {TEST: test, VALIDATION: validation}
-
-
-def copy_groups(photos: pd.DataFrame) -> np.ndarray:
-    """A number for each photo, shared by its copies: the same, resized, recompressed or augmented by Roboflow."""
-    pixels = np.frombuffer(b"".join(photos["thumbnail"]), np.uint8).reshape(len(photos), -1).astype(np.int16)
-    third = THUMBNAIL_SIDE // 3
-    coarse = pixels.reshape(-1, 3, third, 3, third, 3).mean((2, 4)).reshape(len(photos), -1)
-    _, nearest = KDTree(coarse).query(coarse, k=8, p=np.inf, distance_upper_bound=_COPY_TOLERANCE / 4)
-    first, rank = np.nonzero(nearest < len(photos))
-    second = nearest[first, rank]
-    alike = (first != second) & (np.abs(pixels[first] - pixels[second]).max(1) <= _COPY_TOLERANCE)
-
-    # Two frames from a fixed camera can differ by things too small for a thumbnail.
-    @lru_cache(maxsize=4096)
-    def close_up(row: int) -> np.ndarray:
-        return np.asarray(Photo(photos["path"].iloc[row]).resized((_CLOSE_SIDE, _CLOSE_SIDE)), np.int16)
-
-    for link in np.flatnonzero(alike):
-        alike[link] = np.abs(close_up(first[link]) - close_up(second[link])).max() <= _CLOSE_TOLERANCE
-    links = [(first[alike], second[alike])]
-    originals = photos["image"].str.extract(r"([^/]+)\.rf\.\w+\.\w+$")[0].fillna(photos["content"])
-    for keys in (photos["content"], originals):
-        _, first_with_key, key_of = np.unique(pd.factorize(keys)[0], return_index=True, return_inverse=True)
-        links.append((np.arange(len(photos)), first_with_key[key_of]))
-    ends = np.concatenate(links, axis=1)
-    return connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), (len(photos),) * 2))[1]

@@ -1,6 +1,8 @@
 import io
+import os
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from countpipe.data.catalog import verified_photo
 from countpipe.data.photos import Photo, find_photos
-from countpipe.errors import InputError
+from countpipe.errors import CountpipeError, InputError
+from countpipe.files import file_digest
 from countpipe_tests.support.pictures import encoded, patchwork, write_files
 
 PLAIN = patchwork(1, (160, 120))
@@ -113,3 +117,30 @@ def test_a_search_finds_photos_by_content_and_passes_over_system_files(tmp_path)
     write_files(tmp_path, dict.fromkeys(wanted, 1) | junk)
     (tmp_path / "nested" / "loop").symlink_to(tmp_path)
     assert [path.relative_to(tmp_path).as_posix() for path in find_photos([tmp_path])] == wanted
+
+
+def test_a_pipe_is_passed_over_in_a_folder_and_refused_by_name(tmp_path):
+    write_files(tmp_path, {"a.png": 1})
+    os.mkfifo(tmp_path / "pipe.jpg")
+    assert find_photos([tmp_path]) == [tmp_path / "a.png"]
+    with pytest.raises(InputError, match="is a pipe"):
+        Photo(tmp_path / "pipe.jpg")
+
+
+def test_tiles_cut_in_threads_between_whole_views_are_the_tiles_cut_alone():
+    content = encoded(patchwork(5, (1600, 1200)), "JPEG")
+    regions = [region for left in range(0, 1500, 100) for region in ((left, 0, left + 100, 100), None)]
+    photo = Photo(content)
+    with ThreadPoolExecutor(4) as pool:
+        tiles = list(pool.map(lambda region: photo.resized((100, 100), region), regions))
+    assert tiles[-2:] == [Photo(content).resized((100, 100), region) for region in regions[-2:]]
+
+
+def test_a_photo_that_was_replaced_is_not_taken_for_the_one_that_was_hashed(tmp_path):
+    file = write_files(tmp_path, {"a.png": 1}) / "a.png"
+    content_hash = file_digest(file)
+    photo = verified_photo(str(file), content_hash)
+    write_files(tmp_path, {"a.png": 2})
+    assert photo.resized((64, 48)) == patchwork(1)
+    with pytest.raises(CountpipeError, match=r"a\.png changed"):
+        verified_photo(str(file), content_hash)
