@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from countpipe.counting.policy import FORMAT_2_POLICY, Policy
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError
 from countpipe.files import write_text
@@ -16,7 +17,7 @@ from countpipe.kinds.description import SHIPPED_MODELS
 from countpipe.kinds.instance import INSTANCE
 from countpipe.models.probe_scores import ABOUT_PATCH, MEANING, TRAITS
 
-FORMAT = 2
+FORMAT = 3
 SHIPPED = SHIPPED_MODELS
 MANIFEST, WEIGHTS, GRAPH = "model.json", "weights.safetensors", "graph.onnx"
 
@@ -37,6 +38,12 @@ class Manifest(msgspec.Struct, kw_only=True):
     """What it makes of a test picture, for checking it at another precision."""
     held_out: dict[str, dict[str, int]] = {}
     """By a photo's content hash and then by object: what cross-validation counted while that photo was held out."""
+    policy: Policy | None = None
+    """How an instance counter decides."""
+
+    def __post_init__(self) -> None:
+        if self.kind == INSTANCE.name and self.policy is None:
+            self.policy = FORMAT_2_POLICY
 
     def save(self, folder: Path) -> None:
         write_text(folder / MANIFEST, msgspec.json.encode(self).decode() + "\n")

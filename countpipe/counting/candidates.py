@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from countpipe.counting.batches import FEWEST, Example
+from countpipe.counting.objectness import objectness
+from countpipe.counting.policy import NEWEST_POLICY, Policy
 from countpipe.encoders.family import Features
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.text import unit
@@ -17,10 +20,6 @@ from countpipe.models.rivals import EVERYDAY, FAMILIAR, RIVALS
 
 CUES = 20
 PROBED_PATCHES = 96
-MOST = 4000
-# A patch is a candidate if its score is near the best one's and above what background gets.
-SCORE_WINDOW, SCORE_FLOOR, SPARE = 3.3, -5.5, 4
-PROMISE_WINDOW, LIKENESS_WINDOW = 1.7, 0.1
 # With this many of the photo's pixels across a patch, more do not make it sharper to the encoder.
 SHARP_PATCH = 21
 
@@ -31,8 +30,8 @@ class Question(NamedTuple):
     """The name's own row in the head, or 0."""
     probe: int | None
     is_familiar: bool
-    itself: np.ndarray
-    """True for each rival that is this very name."""
+    kinship: np.ndarray
+    """The cosine between this name and each rival."""
 
 
 class Vocabulary:
@@ -56,16 +55,24 @@ class Vocabulary:
 
     def question(self, name: str) -> Question:
         vector = self.vector(name)
-        return Question(
-            vector, self.rows.get(name, 0), self.probed.get(name), name in FAMILIAR, self.rivals @ vector > 0.999
-        )
+        return Question(vector, self.rows.get(name, 0), self.probed.get(name), name in FAMILIAR, self.rivals @ vector)
 
 
 class Patches:
     """One look at a photo, ready to be asked about any number of objects."""
 
-    def __init__(self, features: Features, tiling: Tiling, spec: EncoderSpec, vocabulary: Vocabulary) -> None:
-        self.features, self.tiling = features, tiling
+    def __init__(
+        self,
+        features: Features,
+        tiling: Tiling,
+        spec: EncoderSpec,
+        vocabulary: Vocabulary,
+        policy: Policy = NEWEST_POLICY,
+    ) -> None:
+        self.features, self.tiling, self.policy = features, tiling, policy
+        # Along a patch's side, on the encoder's whole grid, so that --fast looks closer at no more photos.
+        patch_count = features["grid"].prod() * spec.rules.most_patches / spec.patches
+        self.pixels_per_patch = float(np.sqrt(np.prod(tiling.size) / patch_count))
         self.about = _about_patches(features, tiling.size, spec)
         self.meanings = unit(features["meanings"])
         self.shift, self.scale = features["calibration"].astype(np.float32).T[..., None]
@@ -79,28 +86,36 @@ class Patches:
             vocabulary.probes, self.meanings[rows], self.probe_logits[rows], familiar[rows], np
         )
 
+    @cached_property
+    def objectness(self) -> np.ndarray:
+        assert self.policy.surfaces
+        return objectness(self.features, self.policy.surfaces.weights)
+
     def scores(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return (self.meanings[rows] @ vectors.T + self.shift[rows]) * self.scale[rows]
 
     def _chosen(self, scores: np.ndarray, widely: bool) -> np.ndarray:
         """Rows, best first: those that score well, and for a hard name those that look like the best ones."""
+        rule = self.policy.candidates
         best, order = scores.max(), np.argsort(-scores, kind="stable")
-        above = int((scores > max(best - SCORE_WINDOW, min(SCORE_FLOOR, best - 1))).sum())
+        above = int((scores > max(best - rule.score_window, min(rule.score_floor, best - 1))).sum())
         chosen = np.zeros(len(scores), bool)
-        chosen[order[: max(above + SPARE, FEWEST)]] = True
+        chosen[order[: max(above + rule.spare, FEWEST)]] = True
         if widely:
             promise = (scores + self.thingness) / 2
             examples = np.argsort(-promise)[:6]
             likeness = self.meanings @ unit(np.exp(2 * (promise[examples] - promise.max())) @ self.meanings[examples])
-            chosen |= promise > promise.max() - PROMISE_WINDOW
-            chosen |= (likeness > np.median(likeness[examples]) - LIKENESS_WINDOW) & (scores > best - 4.5)
-        return order[chosen[order]][:MOST]
+            chosen |= promise > promise.max() - rule.promise_window
+            chosen |= (likeness > np.median(likeness[examples]) - rule.likeness_window) & (
+                scores > best - rule.likeness_score_window
+            )
+        return order[chosen[order]][: rule.most]
 
     def candidates(self, question: Question) -> Example:
         scores = self.scores(question.vector[None])[:, 0]
         rows = self._chosen(scores, widely=self.tiling.is_tiled or not question.is_familiar)
         scores, best = scores[rows], scores[rows[0]]
-        rivals = np.where(question.itself, -20, self.rival_scores[rows])
+        rivals = np.where(question.kinship > 0.999, -20, self.rival_scores[rows])
         everyday, labelled = rivals[:, : len(EVERYDAY)].max(1), rivals[:, len(EVERYDAY) :].max(1)
         probed = (
             np.zeros_like(scores) if question.probe is None else self.probe_logits[rows, question.probe].clip(-8, 6) / 2

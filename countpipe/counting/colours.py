@@ -5,13 +5,15 @@ from __future__ import annotations
 import numpy as np
 from PIL import Image
 
+from countpipe.counting.policy import Colours
+from countpipe.counting.views import View
 from countpipe.data.names import COLOURS, head_phrase
 
 # Where each hue ends, in degrees.
 _HUES = {14: "red", 44: "orange", 70: "yellow", 172: "green", 258: "blue", 312: "purple", 344: "pink", 360: "red"}
 # Shadows, windows and tyres are colourless on a thing of any colour, so a hue counts for more.
 _WEIGHTS = np.array([1 if colour in ("black", "white", "grey") else 2.5 for colour in COLOURS])
-PIXEL_TRUST, ENCODER_TRUST = 7.0, 2.0
+PICTURE_SIDE = 512
 
 # After each colour, the things that it names a kind of, whatever colour they are to the eye.
 _KINDS = {
@@ -60,11 +62,13 @@ def _pixel_shares(picture: Image.Image, boxes: np.ndarray) -> np.ndarray:
     return np.equal.outer(np.select(list(rules.values()), list(rules), named), COLOURS).mean(1)
 
 
-def colour_chances(picture: Image.Image, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """(boxes, colours), from the pixels and from the encoder's ``scores`` for the name in each colour."""
-    evidence = PIXEL_TRUST * (_pixel_shares(picture, boxes) * _WEIGHTS).clip(max=1.2) + ENCODER_TRUST * scores
+def colour_chances(view: View, boxes: np.ndarray, scores: np.ndarray | float, rule: Colours) -> dict[str, np.ndarray]:
+    """Each box's chance of each colour, from the pixels and the encoder's ``scores`` for the name in each colour."""
+    side = PICTURE_SIDE if len(boxes) < 1000 else 4 * PICTURE_SIDE
+    shares = _pixel_shares(view.photo.resized((side, side), view.region), boxes)
+    evidence = rule.pixel_trust * (shares * _WEIGHTS).clip(max=1.2) + rule.encoder_trust * scores
     chances = np.exp(evidence - evidence.max(1, keepdims=True))
-    return chances / chances.sum(1, keepdims=True)
+    return dict(zip(COLOURS, (chances / chances.sum(1, keepdims=True)).T, strict=True))
 
 
 def thinned(chances: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Counting with the instance head: one look answers every name, and crowded names get a closer one."""
+"""Counting with the instance head: one look answers every name, and small or crowded things get a closer one."""
 
 from __future__ import annotations
 
@@ -6,64 +6,29 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from countpipe.counting.batches import batched, similar_sizes
 from countpipe.counting.bundle import Manifest, read_weights
-from countpipe.counting.candidates import MOST, Patches, Question, Vocabulary
+from countpipe.counting.candidates import Patches, Question, Vocabulary
+from countpipe.counting.closer_looks import next_detail, reconciled
 from countpipe.counting.colours import colour_chances, split_colour, thinned
 from countpipe.counting.counter import TrainedCounter
+from countpipe.counting.doubt import BOX_THEM, doubt_about_count, with_doubt_about_name
+from countpipe.counting.policy import Policy
 from countpipe.counting.query import Query, names_of
-from countpipe.counting.result import Count, from_distribution, located, widened
-from countpipe.counting.tiling import CROWDED, next_detail
+from countpipe.counting.result import Count, from_distribution, located, marked, widened
+from countpipe.counting.several_names import contested, summed
+from countpipe.counting.verdict import Verdict, count_chances
 from countpipe.counting.views import View
-from countpipe.data.names import COLOURS
+from countpipe.data.names import COLOURS, summed_names
 from countpipe.encoders.spec import FAST_PATCHES, EncoderSpec
+from countpipe.encoders.text import text_encoder
 from countpipe.encoders.tiling import Tiling
-from countpipe.errors import InputError
 
 CANDIDATES_PER_CALL = 400
-WORTH_A_CLOSER_LOOK, FULL_SHARE = 4, 0.25
-SURELY_A_CROWD, FAR_MORE = 30, 1.2
-SURELY_ABSENT = -6.0
-COLOUR_SIDE = 512
-HEADS_SAY = 0.25
-"""The head's share in deciding presence, for a name that also has a probe."""
-
-
-class Verdict(NamedTuple):
-    chances: np.ndarray
-    expected: float
-    """How many, if there are any."""
-    patches: Patches
-    rows: np.ndarray
-    """The candidates among the patches, likeliest first."""
-    scores: np.ndarray
-    """The chance that each candidate is one of them, if there are any."""
-
-
-def count_chances(presence: float, log_chances: np.ndarray) -> np.ndarray:
-    """The probabilities of 0 to k, from the log odds that there is any and the chances of how many."""
-    chances = np.exp(np.concatenate([[min(-presence, 50)], log_chances], dtype=float))
-    return chances / chances.sum()
-
-
-def _is_worth_a_closer_look(verdict: Verdict) -> bool:
-    """A few are probably there, or hundreds just might be, or the photo is full of things too small to name."""
-    is_full = len(verdict.rows) > FULL_SHARE * len(verdict.patches.meanings)
-    return is_full or (1 - verdict.chances[0]) * verdict.expected > WORTH_A_CLOSER_LOOK
-
-
-def _reconciled(coarse: Verdict, close: Verdict) -> Verdict:
-    """One look can be too far off to show what a thing is, and another so close that it cuts things in pieces."""
-    # Crowds are undercounted, so a closer look that finds far fewer has lost some. A look that expects nearly
-    # as many as it has candidates is only guessing.
-    seen = min(coarse.expected, len(coarse.rows) / 2)
-    kept = coarse if seen > max(close.expected * FAR_MORE, SURELY_A_CROWD) else close
-    absence = min(coarse.chances[0], close.chances[0])
-    return kept._replace(chances=np.append(absence, kept.chances[1:] * (1 - absence) / kept.chances[1:].sum()))
 
 
 def read_vocabulary(config: Mapping[str, Any], weights: Mapping[str, np.ndarray], vector_of: Callable) -> Vocabulary:
@@ -71,11 +36,21 @@ def read_vocabulary(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]
     return Vocabulary(config["names"], weights["rivals"], config["probed"], probes, vector_of)
 
 
+def _is_surface(verdict: Verdict, policy: Policy) -> bool:
+    rule = policy.surfaces
+    # Only the whole photo is judged. Tiles of small things are enlarged until they blur, which looks like a surface.
+    if not rule or verdict.patches.tiling.detail > 1:
+        return False
+    return verdict.objectness < rule.threshold and verdict.name_scores.max() < rule.telling_score
+
+
 class InstanceCounter(TrainedCounter):
     spec: EncoderSpec
 
     def __init__(self, folder: Path, manifest: Manifest, spec: EncoderSpec) -> None:
         super().__init__(folder, manifest, spec)
+        assert manifest.policy
+        self.policy = manifest.policy
         self.vocabulary = read_vocabulary(manifest.config, read_weights(folder, manifest), self.vector_of)
         self.vector_of = self.vocabulary.vector
         self._question = lru_cache(maxsize=4096)(self.vocabulary.question)
@@ -85,76 +60,90 @@ class InstanceCounter(TrainedCounter):
         self.spec = replace(self.spec, patches=min(FAST_PATCHES, self.spec.patches))
 
     def answer(self, view: View, queries: Sequence[Query]) -> list[Count]:
-        names = names_of(queries)
-        asked = [(None, name) if name in self.vocabulary.rows else split_colour(name) for name in names]
-        nouns = list(dict.fromkeys(noun for _, noun in asked))
-        verdicts = dict(zip(nouns, self.verdicts(view, list(map(self._question, nouns))), strict=True))
-        return [self._result(view, verdicts[noun], colour, noun) for colour, noun in asked]
+        sums = [[name] if self._is_trained(name) else summed_names(name) for name in names_of(queries)]
+        asked = {name: self._colour_and_noun(name) for parts in sums for name in parts}
+        verdicts = self._verdicts(view, [noun for _, noun in asked.values()])
+        results = {name: self._result(view, verdicts.get(noun), colour, noun) for name, (colour, noun) in asked.items()}
+        if self.policy.names_compete:
+            plain = {name: verdicts[name] for name in asked if name in verdicts}
+            results = contested(results, plain, lambda name: not self._is_trained(name), self.policy.doubt.related)
+        return [summed([results[name] for name in parts]) for parts in sums]
+
+    def _is_trained(self, name: str) -> bool:
+        return name in self.vocabulary.rows or name in self.policy.taught
+
+    def _colour_and_noun(self, name: str) -> tuple[str | None, str]:
+        for noun in (name, name.removesuffix(" fruit")):  # An "orange fruit" is the orange that it was trained on.
+            if self._is_trained(noun):
+                return None, noun
+        return split_colour(name)
 
     def _result(self, view: View, verdict: Verdict | None, colour: str | None, noun: str) -> Count:
+        policy = self.policy.for_name(noun)
         if verdict is None:
             return Count(0, 0.0, 0, 0)
-        chances, boxes = verdict.chances, verdict.patches.features["boxes"][verdict.rows]
-        if chances[0] < 0.5 and len(boxes) >= MOST and verdict.expected > MOST / 2:
-            raise InputError(f"there are more than the limit of {MOST // 2} of {noun}: count a region at a time")
-        scores = verdict.scores * (1 - chances[0])
+        if _is_surface(verdict, policy):
+            is_sure = verdict.presence < 0.5 or (policy.surfaces and verdict.objectness < policy.surfaces.surely_bare)
+            reason = f"it sees only the pattern of a surface: if there are things in it, {BOX_THEM}"
+            return marked(Count(0, 0.0, 0, 0), None if is_sure else reason)
+        chances, boxes, scores = verdict.chances, verdict.boxes, verdict.scores * verdict.presence
+        result = self._decided(view, chances, boxes, scores)
+        if not self._is_trained(noun):
+            result = with_doubt_about_name(result, noun, verdict, text_encoder(self.spec), policy.doubt)
+        reason = result.reason or doubt_about_count(result, verdict, policy)
         if colour:
-            colour_scores = verdict.patches.scores(
-                np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS]), verdict.rows
-            )
-            picture = view.photo.resized((COLOUR_SIDE, COLOUR_SIDE), view.region)
-            kept = colour_chances(picture, boxes, colour_scores)[:, COLOURS.index(colour)]
+            vectors = np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS])
+            kept = colour_chances(view, boxes, verdict.patches.scores(vectors, verdict.rows), policy.colours)[colour]
             order = np.argsort(-kept * scores)
-            boxes, scores, chances = boxes[order], (kept * scores)[order], thinned(chances, kept)
-        result = from_distribution(chances, self.manifest.calibration["tail"])
-        if result.count >= CROWDED:
+            result = self._decided(view, thinned(chances, kept), boxes[order], (kept * scores)[order])
+        return marked(result, reason)
+
+    def _decided(self, view: View, chances: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> Count:
+        result = from_distribution(chances, self.manifest.calibration["tail"], self.policy.cost_of_distance)
+        if result.count >= self.policy.crowds.crowded:
             result = widened(result, self.manifest.calibration.get("crowd_widening", 1))
         return located(result, view.in_pixels(boxes), scores)
 
-    def verdicts(self, view: View, questions: Sequence[Question]) -> list[Verdict | None]:
-        """Each name is looked at as closely as its own count calls for. None means that it is surely absent."""
-        verdicts: dict[int, Verdict] = {}
-        waiting = {1: dict(enumerate(questions))}
+    def _verdicts(self, view: View, names: Sequence[str]) -> dict[str, Verdict]:
+        """Each name is looked at as closely as its own things call for. One that is surely absent is left out."""
+        verdicts: dict[str, Verdict] = {}
+        waiting = {1: list(dict.fromkeys(names))}
         while waiting:
-            asked = waiting.pop(detail := min(waiting))
-            patches = self._patches(view, detail)
-            for index, verdict in self._look(patches, asked):
-                verdicts[index] = _reconciled(verdicts[index], verdict) if index in verdicts else verdict
-                closer = next_detail(verdict.expected, detail, view.size, self.spec)
-                if closer > detail and _is_worth_a_closer_look(verdict):
-                    waiting.setdefault(closer, {})[index] = asked[index]
-        return [verdicts.get(index) for index in range(len(questions))]
+            detail = min(waiting)
+            for name, verdict in self._look(view, detail, waiting.pop(detail)):
+                policy = self.policy.for_name(name)
+                verdicts[name] = reconciled(verdicts[name], verdict, policy.crowds) if name in verdicts else verdict
+                if (closer := next_detail(verdict, self.spec, policy)) > detail and not _is_surface(verdict, policy):
+                    waiting.setdefault(closer, []).append(name)
+        return verdicts
 
-    def _patches(self, view: View, detail: int) -> Patches:
-        return view.kept(
+    def _look(self, view: View, detail: int, names: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
+        tiling = Tiling(view.size, detail)
+        patches = view.kept(
             (self, detail),
-            lambda: Patches(view.features(self.spec, detail), Tiling(view.size, detail), self.spec, self.vocabulary),
+            lambda: Patches(view.features(self.spec, detail), tiling, self.spec, self.vocabulary, self.policy),
         )
-
-    def _look(self, patches: Patches, asked: Mapping[int, Question]) -> Iterator[tuple[int, Verdict]]:
-        indices = [
-            index
-            for index, question in asked.items()
+        asked = [
+            (name, question)
+            for name, question in zip(names, map(self._question, names), strict=True)
             if question.probe is None
-            or patches.tiling.is_tiled
-            or patches.probe_presence[question.probe] > SURELY_ABSENT
+            or tiling.is_tiled
+            or patches.probe_presence[question.probe] > self.policy.presence.surely_absent
         ]
-        examples = [patches.candidates(asked[index]) for index in indices]
+        examples = [patches.candidates(question) for _, question in asked]
         for group in similar_sizes(examples, CANDIDATES_PER_CALL):
             outputs = self.run(batched([examples[place] for place in group]))
             for place, presence, log_chances, expected, logits, _ in zip(group, *outputs, strict=True):
-                rows, index = examples[place]["patches"], indices[place]
-                chances = count_chances(
-                    self._presence(presence, expected, patches, asked[index]), log_chances[: len(rows)]
-                )
+                rows, (name, question) = examples[place]["patches"], asked[place]
+                chances = count_chances(self._presence(presence, expected, patches, question), log_chances[: len(rows)])
                 order = np.argsort(-logits[: len(rows)])
                 scores = 1 / (1 + np.exp(-logits[order].clip(-30, 30)))
-                yield index, Verdict(chances, float(expected), patches, rows[order], scores)
+                yield name, Verdict(question, chances, float(expected), patches, rows[order], scores)
 
     def _presence(self, from_head: float, expected: float, patches: Patches, question: Question) -> float:
-        leaning = self.manifest.calibration["leaning"]
+        leaning, head_share = self.manifest.calibration["leaning"], self.policy.presence.head_share
         if question.probe is None:
             return from_head + leaning["head"]
         from_probe = patches.probe_presence[question.probe] + leaning["probe"]
         # Many of a thing would have made its probe sure, so a doubtful one must be more of a look-alike.
-        return (1 - HEADS_SAY) * from_probe + HEADS_SAY * from_head - np.log(np.clip(expected, 1, 10))
+        return (1 - head_share) * from_probe + head_share * from_head - np.log(np.clip(expected, 1, 10))

@@ -9,7 +9,7 @@ import numpy as np
 
 from countpipe.counting.counter import TrainedCounter
 from countpipe.counting.query import Query, names_of
-from countpipe.counting.result import Count
+from countpipe.counting.result import Count, marked
 from countpipe.counting.views import View
 
 ERROR_GROUPS = 3
@@ -31,4 +31,8 @@ class MlpCounter(TrainedCounter):
             under, over = self.manifest.calibration["relative_errors"][min(count, ERROR_GROUPS - 1)]
             low, high = math.floor(count + under * (count + 1) + 1e-6), math.ceil(count + over * (count + 1) - 1e-6)
             results.append(Count(count, round(estimate, 3), max(0, min(low, count)), max(high, count)))
-        return results
+        reason = "this model was not trained on {!r}: the shipped model takes any name"
+        return [
+            marked(result, None if name in self.manifest.objects else reason.format(name))
+            for name, result in zip(names, results, strict=True)
+        ]

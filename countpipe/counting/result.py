@@ -14,8 +14,6 @@ from countpipe.data.photos import Box
 FIELDS = ("image", "object", "count", "estimate", "low", "high")
 PLACE_FIELDS = ("points", "boxes")
 REVIEW_FIELDS = ("needs_review", "reason")
-# The likeliest count is most often exactly right, and the median is least far off. This leans on both.
-COST_OF_DISTANCE = 0.5
 NEAR_MISS_SCORE = 0.1
 
 
@@ -57,12 +55,15 @@ def located(result: Count, boxes: list[Box], scores: np.ndarray) -> Count:
     )
 
 
-def within(result: Count, polygon: Region) -> Count:
-    """The part of an answer whose points are in a polygon. It gets its share of the range."""
-    inside = holds(polygon, np.reshape(result.points, (-1, 2))).tolist()
-    misses_inside = holds(polygon, np.reshape(result.near_misses, (-1, 3))[:, :2]).tolist()
-    count, near_misses = sum(inside), list(compress(result.near_misses, misses_inside))
-    share = count / result.count if result.count else float(bool(near_misses))
+def marked(result: Count, reason: str | None) -> Count:
+    """The answer, needing review if there is a reason. An earlier reason stands."""
+    return replace(result, needs_review=True, reason=reason) if reason and not result.needs_review else result
+
+
+def subset(result: Count, kept: np.ndarray) -> Count:
+    """An answer for only some of the things counted. It gets their share of the range."""
+    count = int(kept.sum())
+    share = count / result.count if result.count else 0
     # Errors in a part are less likely to cancel than in the whole, so the range shrinks more slowly than the count.
     under, over = (math.ceil(gap * math.sqrt(share)) for gap in (result.count - result.low, result.high - result.count))
     return replace(
@@ -70,21 +71,31 @@ def within(result: Count, polygon: Region) -> Count:
         count=count,
         estimate=round(result.estimate * share, 3),
         low=max(0, count - under),
-        high=count + max(over, min(len(near_misses), result.high - result.count)),
-        boxes=list(compress(result.boxes, inside)),
-        points=list(compress(result.points, inside)),
-        scores=list(compress(result.scores, inside)),
-        near_misses=near_misses,
+        high=count + over,
+        boxes=list(compress(result.boxes, kept)),
+        points=list(compress(result.points, kept)),
+        scores=list(compress(result.scores, kept)),
     )
 
 
-def from_distribution(chances: np.ndarray, tail: float) -> Count:
-    """``chances[n]`` is the probability of n. The range leaves out at most ``tail`` at either end."""
+def within(result: Count, polygon: Region) -> Count:
+    """The part of an answer whose points are in a polygon."""
+    part = subset(result, holds(polygon, np.reshape(result.points, (-1, 2))))
+    misses = list(compress(result.near_misses, holds(polygon, np.reshape(result.near_misses, (-1, 3))[:, :2])))
+    high = max(part.high, part.count + min(len(misses), result.high - result.count))
+    return replace(part, high=high, near_misses=misses)
+
+
+def from_distribution(chances: np.ndarray, tail: float, cost_of_distance: float = 0.5) -> Count:
+    """``chances[n]`` is the probability of n. The range leaves out at most ``tail`` at either end.
+
+    The likeliest count is most often exactly right, and the median is least far off. ``cost_of_distance`` weighs them.
+    """
     chances = chances / chances.sum()
     counts, below = np.arange(len(chances)), chances.cumsum()
     mean, mean_below = float(chances @ counts), (chances * counts).cumsum()
     mean_distance = counts * (2 * below - 1) + mean - 2 * mean_below
-    count = int((chances - COST_OF_DISTANCE * mean_distance).argmax())
+    count = int((chances - cost_of_distance * mean_distance).argmax())
     low, high = np.searchsorted(below, [tail, 1 - tail]).tolist()
     return Count(count, round(mean, 3), min(low, count), min(max(high, count), len(chances) - 1))
 

@@ -23,6 +23,12 @@ _TAIL = re.compile(
 _DETERMINER = re.compile(r"^(?:all (?:of )?)?(?:(?:an?|the|some|these|those|each|every) )?")
 _AFTER_HEAD_NOUN = re.compile(r" (?=(?:of|in|on|with|at|under|near|wearing|holding|from|for|that|does|do) )")
 _SPECTACLES = re.compile(r"(?:^|\b(?:safety|reading|sun|eye|3d|dark|protective|prescription) )glasses$")
+_CATEGORIES = frozenset(
+    """accessory animal appliance bird bug building character container creature decoration design dessert device dish
+    drawing drink element figure fish flower food fruit furniture icon illustration image insect instrument item
+    livestock logo mammal object ornament painting pastry person pet photo picture piece plant portrait poster print
+    product shape snack sticker sweet symbol thing tool toy tree utensil vegetable vehicle""".split()  # noqa: SIM905
+)
 _JOINED = re.compile(r",? (?:and|or|plus|[&+]) |, ")
 
 
@@ -58,6 +64,11 @@ def _simplified(phrase: str) -> str:
 def head_phrase(name: str) -> str:
     """The words up to the noun that is counted: ``"red car"`` of ``"red car in a street"``."""
     return _AFTER_HEAD_NOUN.split(name, maxsplit=1)[0]
+
+
+def is_category(name: str) -> bool:
+    """Whether a name takes in other names, so that a thing can rightly be counted under both."""
+    return head_phrase(name).rpartition(" ")[2] in _CATEGORIES
 
 
 def former_spellings(name: str) -> list[str]:

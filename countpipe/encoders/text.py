@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import chain
@@ -45,9 +46,12 @@ class TextEncoder:
         vectors = np.split(self._run(list(chain(*parts))), np.cumsum(list(map(len, parts)))[:-1])
         return unit(np.stack([group.mean(0) for group in vectors]))
 
-    def pieces(self, text: str) -> int:
-        """How many word pieces the encoder reads in a text. A common word is one."""
-        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
+    def knows(self, word: str) -> bool:
+        """Whether a word is common enough to be in the encoder's vocabulary whole, as it is or as a plural."""
+        return all(
+            any(self._tokenizer.token_to_id(f"{part}{ending}</w>") is not None for ending in ("", "s", "es"))
+            for part in re.findall(r"[^\W\d]+", word)
+        )
 
     def _name_vector(self, name: str) -> np.ndarray:
         """The mean over the phrasings of a canonical name that fit, which is steadier than any one of them."""

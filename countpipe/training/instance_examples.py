@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from countpipe.counting.batches import Example, batched, similar_sizes
+from countpipe.counting.boxes import overlaps
 from countpipe.counting.candidates import Patches, Question, Vocabulary
-from countpipe.counting.tiling import detail_for
+from countpipe.counting.closer_looks import detail_for
+from countpipe.counting.policy import NEWEST_POLICY
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
 from countpipe.encoders.spec import EncoderSpec
@@ -31,7 +33,7 @@ POOL = 4096
 
 def training_detail(count: int, size: tuple[int, int], spec: EncoderSpec) -> int:
     """Tiling goes by an estimate, so photos a little short of crowded are taught in tiles too."""
-    return detail_for(count * 1.25, size, spec)
+    return detail_for(count * 1.25, size, spec, NEWEST_POLICY.crowds)
 
 
 def wanted_views(dataset: Dataset, spec: EncoderSpec) -> list[Wanted]:
@@ -43,15 +45,6 @@ def wanted_views(dataset: Dataset, spec: EncoderSpec) -> list[Wanted]:
     ]
     views = [Wanted(*view) for view in zip(rows["path"], rows["content"], details, strict=True)]
     return list(dict.fromkeys([*(view._replace(detail=1) for view in views), *views]))
-
-
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Intersection over union of each of ``first``'s boxes with each of ``second``'s."""
-    shared = (
-        (np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])).clip(0).prod(-1)
-    )
-    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (first, second)]
-    return shared / (areas[0][:, None] + areas[1] - shared + 1e-12)
 
 
 def labelled(example: Example, count: int, lower_bound: bool, boxes: np.ndarray) -> Example:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from countpipe.counting.bundle import read_manifest
-from countpipe.counting.instance_counter import count_chances
 from countpipe.counting.loading import load_counter
+from countpipe.counting.policy import NEWEST_POLICY
 from countpipe.counting.result import Count, from_distribution, widened
-from countpipe.counting.tiling import CROWDED
+from countpipe.counting.verdict import count_chances
 from countpipe.data.dataset import Dataset
 from countpipe.data.splits import VALIDATION
 from countpipe.evaluation.scoring import predictions
@@ -19,7 +19,7 @@ from countpipe.models.base import Model
 from countpipe.training.batch_files import read_batch
 from countpipe.training.loop import outputs
 
-COVERAGE = 0.9
+COVERAGE, CROWDED = 0.9, NEWEST_POLICY.crowds.crowded
 TAILS = (0.12, 0.1, 0.09, 0.08, 0.07, 0.06, 0.05, 0.04, 0.03, 0.02, 0.01, 0.005, 0.002)
 WIDENINGS = (1.0, 1.5, 2.0, 2.5, 3.0)
 FEWEST_CROWDS, USUAL_WIDENING, USUAL_TAIL = 20, 2.0, 0.05
