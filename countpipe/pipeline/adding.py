@@ -24,6 +24,7 @@ def new_dataset(context: dg.OpExecutionContext, config: NewDataset) -> None:
     context.instance.add_run_tags(context.run.run_id, {"dataset": name})
     with dataset_lock(Home(), name, f"the run {context.run.run_id[:8]}", context.log.info):
         settings, workspace = Settings.checked(saved_values(name) | {"dataset": config.dataset}), Workspace.named(name)
+        sources.check_source(settings)
         sources.check_name_is_free(settings, workspace)
         if settings.local_path:
             sources.read(settings, settings.local_path)
@@ -33,6 +34,9 @@ def new_dataset(context: dg.OpExecutionContext, config: NewDataset) -> None:
     context.log.info(f"Added {name}. To train on it, materialize that partition of the job retrain.")
 
 
-@dg.job(description="Checks a folder's labels and makes it a partition. It trains nothing.")
+@dg.job(
+    description="Checks a folder's labels and makes it a partition. It trains nothing.",
+    config={"ops": {"new_dataset": {"config": {"dataset": "/path/to/your/folder"}}}},
+)
 def add_dataset() -> None:
     new_dataset()

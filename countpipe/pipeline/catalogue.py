@@ -13,12 +13,15 @@ from countpipe.pipeline.experiments import EXPERIMENTS
 from countpipe.pipeline.partitions import DATASETS
 from countpipe.pipeline.run_settings import as_run_config, settings_resource
 from countpipe.pipeline.saved_settings import saved_values
-from countpipe.pipeline.settings import checked_name
+from countpipe.pipeline.settings import Settings, checked_name
 
 
 def _launchpad(name: str) -> dict[str, Any]:
     """The launchpad opens with the partition's own settings. Without ``name``, another ``dataset`` gets its own."""
-    return as_run_config({key: value for key, value in saved_values(checked_name(name)).items() if key != "name"})
+    defaults = Settings().model_dump(exclude={"dataset"})
+    return as_run_config(
+        {key: value for key, value in (defaults | saved_values(checked_name(name))).items() if key != "name"}
+    )
 
 
 def build_definitions() -> dg.Definitions:

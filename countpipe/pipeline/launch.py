@@ -19,7 +19,8 @@ from countpipe.pipeline.choice import starting_point
 from countpipe.pipeline.declaring import COUNTBENCH_GROUP, COUNTING_GROUP, LAB_GROUP
 from countpipe.pipeline.experiments import trials
 from countpipe.pipeline.instance import open_instance
-from countpipe.pipeline.partitions import add_partitions
+from countpipe.pipeline.locks import dataset_holder
+from countpipe.pipeline.partitions import add_partitions, remove_partition
 from countpipe.pipeline.run_settings import as_run_config
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.workspace import Workspace
@@ -70,6 +71,8 @@ def launch(settings: Settings, countbench: bool = False) -> Finished:
             result = definitions.resolve_job_def(job.name).execute_in_process(
                 config | quiet, instance=instance, partition_key=name, raise_on_error=False
             )
+            if not result.success and Workspace.named(name).source is None and not dataset_holder(Home(), name):
+                remove_partition(instance, name)  # Its labels could not be read, so it never became a dataset.
     except (OperationalError, sqlite3.OperationalError) as error:
         cause = getattr(error, "orig", error)
         raise CountpipeError(

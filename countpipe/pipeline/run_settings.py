@@ -14,7 +14,7 @@ from countpipe.pipeline.partitions import PARTITION_TAG, add_partitions
 from countpipe.pipeline.saved_settings import saved_values
 from countpipe.pipeline.settings import Settings, checked_name, default_dataset
 from countpipe.pipeline.watching import announce_wait
-from countpipe.pipeline.workspace import Workspace, plain_failures
+from countpipe.pipeline.workspace import plain_failures
 
 
 def as_run_config(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,13 +42,9 @@ def _dataset_name(partition: str | None, changes: Mapping[str, Any]) -> str:
     given = Settings(dataset=changes.get("dataset") or default_dataset(), name=changes.get("name"))
     if partition is None or given.name:
         return given.dataset_name
-    if "dataset" in changes and not sources.may_take_name(given, _source_of(checked_name(partition))):
+    if "dataset" in changes and not sources.may_take_name(given, checked_name(partition)):
         return given.dataset_name
     return checked_name(partition)
-
-
-def _source_of(name: str) -> str | None:
-    return Workspace.named(name).source or saved_values(name).get("dataset")
 
 
 def _without_defaults(field: dg.Field) -> dg.Field:
@@ -88,8 +84,10 @@ def _name_the_run(instance: dg.DagsterInstance, run: dg.DagsterRun, name: str) -
 def settings_resource(changes: dict[str, Any]) -> dict[str, Any]:
     """What to train on, and how. Whatever is left out is as the dataset's last run had it."""
     # Dagster calls this before it creates a run, so a bad value leaves no failed asset behind.
-    with plain_failures():
+    try:
         settings = Settings.checked(changes)
         if "dataset" in changes:
             sources.check_source(settings)
+    except CountpipeError as error:  # The UI shows one of Dagster's own errors first, and any other under a traceback.
+        raise dg.DagsterInvalidConfigError(str(error), [], changes) from None
     return changes

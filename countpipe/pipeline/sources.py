@@ -1,6 +1,7 @@
 """Where a dataset comes from, and telling whether it has changed."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -53,15 +54,20 @@ def _origin(settings: Settings) -> str:
     return str(dataset_root(settings.local_path).resolve()) if settings.local_path else settings.dataset
 
 
-def may_take_name(settings: Settings, owner: str | None) -> bool:
-    """A name belongs to one source. A folder that is gone is taken to have moved."""
-    if owner is None or _origin(Settings(dataset=owner)) == _origin(settings):
-        return True
-    return Path(owner).is_absolute() and not Path(owner).exists()
+def may_take_name(settings: Settings, name: str) -> bool:
+    """A name belongs to the source that was last read under it, or that its saved settings name.
+
+    A folder that is gone is taken to have moved.
+    """
+    owners = [Workspace.named(name).source]
+    with suppress(CountpipeError):
+        owners.append(saved_values(name).get("dataset"))
+    origins = [_origin(Settings(dataset=str(owner))) for owner in owners if owner]
+    return _origin(settings) in origins or all(Path(one).is_absolute() and not Path(one).exists() for one in origins)
 
 
 def check_name_is_free(settings: Settings, workspace: Workspace) -> None:
-    if not may_take_name(settings, workspace.source):
+    if workspace.source and not may_take_name(settings, workspace.folder.name):
         raise CountpipeError(
             f"the name {settings.dataset_name!r} belongs to the dataset {workspace.source}: "
             f"give {settings.dataset} another with --name, or with the setting name"

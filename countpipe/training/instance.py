@@ -27,6 +27,7 @@ from countpipe.models.rivals import FAMILIAR, RIVALS
 from countpipe.training.batch_files import fit_on_files, read_batch, write_batches
 from countpipe.training.instance_examples import ExampleMaker, in_batches
 from countpipe.training.loop import Schedule, Trained
+from countpipe.training.policy import save_policy
 from countpipe.training.probes import train_probes
 from countpipe.training.ranges import calibrate_crowds, calibrated_tail
 from countpipe.training.saving import load_model, save_model, trained_objects
@@ -104,5 +105,6 @@ def train_instance_counter(
         calibration = {"leaning": LEANING, "tail": calibrated_tail(head, validation, LEANING["head"])}
         seen = trained_objects(dataset, earlier.objects if earlier else ())
         save_model(folder, INSTANCE.name, head, read_batch(training[0]), seen, calibration, store.spec)
+    save_policy(folder, dataset.objects, start_from)
     calibrate_crowds(folder, dataset, store.root)
     return trained

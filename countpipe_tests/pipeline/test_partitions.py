@@ -115,7 +115,7 @@ def test_the_launchpads_dataset_gets_a_partition_of_its_own(two_datasets, tmp_pa
 @pytest.mark.parametrize("settings", [{"dataset": "/no/such/folder"}, {"mlp": {"epochs": 0}}, {"models": ["resnet"]}])
 def test_bad_values_are_refused_before_a_run_is_made(two_datasets, settings):
     before = len(runs())
-    with pytest.raises(dg.DagsterConfigMappingFunctionError):
+    with pytest.raises(dg.DagsterInvalidConfigError):
         materialize("shelf", **settings)
     with pytest.raises(CountpipeError):
         run(**settings)
@@ -174,8 +174,8 @@ def test_a_run_that_never_started_blocks_its_dataset_only_for_a_while(two_datase
 @pytest.mark.slow
 def test_a_change_to_the_code_reuses_no_report_and_no_prediction(two_datasets, tmp_path):
     shutil.copytree(REPOSITORY / "countpipe", tmp_path / "countpipe")
-    with (tmp_path / "countpipe/counting/tiling.py").open("a") as tiling:
-        tiling.write("\nCHANGED = True\n")
+    with (tmp_path / "countpipe/counting/counter.py").open("a") as source:
+        source.write("\nCHANGED = True\n")
     workspace = Home().datasets / "shelf"
     predictions, report = (
         len(list(workspace.glob("predictions/*"))),
