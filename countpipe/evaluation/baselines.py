@@ -13,9 +13,10 @@ from countpipe.counting.result import Count, from_distribution
 from countpipe.counting.views import View
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical, counted
-from countpipe.data.splits import VALIDATION
+from countpipe.data.splits import TRAIN
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.text import text_encoder
+from countpipe.evaluation.duels import MOST_PHOTOS, pairs_of
 
 CLIP_TEMPERATURE = 100
 
@@ -42,10 +43,10 @@ class ZeroShotClip(Counter):
 
 
 class Constant(Counter):
-    """Always answers the validation rows' median count."""
+    """Always answers the training photos' median count."""
 
     def __init__(self, dataset: Dataset) -> None:
-        pairs = dataset.known_pairs(VALIDATION)
+        pairs = pairs_of(dataset, dataset.photos_in(TRAIN).sort_values("content").head(MOST_PHOTOS))
         quantiles = np.quantile(pairs["count"], [0.05, 0.5, 0.95], weights=pairs["weight"], method="inverted_cdf")
         low, median, high = map(int, quantiles)
         self.result = Count(median, median, low, high)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 PAPER_LIMIT = 9
+TOLERANCE = 0.1
 HIGH_BINS = {"10-14": 14, "15-24": 24, "25-49": 49, "50-99": 99, "100+": np.inf}
 SCORES = ("accuracy", "mmae", "mae", "rmse")
 RESAMPLES = 500
@@ -66,10 +67,34 @@ def range_scores(rows: pd.DataFrame) -> dict[str, float]:
     return {"coverage": float(holds.mean()), "width": float((rows["high"] - rows["low"]).mean())}
 
 
+def selection_errors(rows: pd.DataFrame) -> pd.Series:
+    """Each pair's |error| / (truth + 1), where passing a lower bound is no error."""
+    return _errors(rows).abs() / (rows["count"] + 1)
+
+
 def selection_error(rows: pd.DataFrame) -> float:
-    """What epochs and champions are chosen by: MMAE over every count, where passing a lower bound is no error."""
-    forgiven = rows["predicted"].mask(rows["lower_bound"], np.minimum(rows["predicted"], rows["count"]))
-    return scores(rows.assign(predicted=forgiven))["mmae"]
+    """What epochs and champions are chosen by: MMAE over every count."""
+    return float(np.average(selection_errors(rows), weights=rows["weight"]))
+
+
+def _errors(rows: pd.DataFrame) -> pd.Series:
+    errors = rows["predicted"] - rows["count"]
+    return errors.mask(rows["lower_bound"], errors.clip(upper=0)) if "lower_bound" in rows else errors
+
+
+def everyday_scores(rows: pd.DataFrame, tolerance: float) -> dict[str, float | None]:
+    """The share of pairs within the tolerance, how far the sum of the counts is off, and the share of false alarms."""
+    if rows.empty:
+        return {}
+    present, absent = rows[rows["count"] > 0], rows[rows["count"] == 0]
+    is_within = (rows["predicted"] - rows["count"]).abs() <= tolerance * rows["count"] + 1e-9
+    return {
+        "tolerance": tolerance,
+        "within_tolerance": float(np.average(is_within, weights=rows["weight"])),
+        "bias": float(_errors(present).sum() / present["count"].sum()) if len(present) else None,
+        "false_alarms": float((absent["predicted"] > 0).mean()) if len(absent) else None,
+        "needs_review": float(present["needs_review"].mean()) if len(present) and "needs_review" in rows else None,
+    }
 
 
 def confusion(rows: pd.DataFrame) -> list[list[float]]:
@@ -79,26 +104,39 @@ def confusion(rows: pd.DataFrame) -> list[list[float]]:
     return matrix.round(2).tolist()
 
 
-def summary(rows: pd.DataFrame, limit: int = PAPER_LIMIT) -> dict[str, Any]:
-    """Everything that a report shows of one counter. ``total`` is the paper's: counts up to ``limit``."""
-    low, high, present = rows[rows["count"] <= limit], rows[rows["count"] > limit], rows[rows["count"] > 0]
+def summary(rows: pd.DataFrame, limit: int | None = PAPER_LIMIT, tolerance: float = TOLERANCE) -> dict[str, Any]:
+    """Everything that is shown of one counter. ``total`` is its one set of scores, over the counts up to ``limit``."""
+    is_low, present = rows["count"] <= (limit or PAPER_LIMIT), rows[rows["count"] > 0]
+    low, high = rows[is_low], rows[~is_low]
+    scored = low if limit else rows
     bins = pd.cut(high["count"], [PAPER_LIMIT, *HIGH_BINS.values()], labels=list(HIGH_BINS))
-    found = {
-        "total": scores(low),
+    return {
+        "limit": limit,
+        "total": scores(scored),
+        "intervals": intervals(scored),
+        "everyday": everyday_scores(scored, tolerance),
         "all_counts": scores(rows),
         "mrmse": mean_class_rmse(rows),
         "present": (relative_scores(present) | range_scores(present)) if len(present) else {"n": 0},
         "by_count": {str(count): scores(group) for count, group in low.groupby("count")},
-        "high_counts": {str(label): relative_scores(group) for label, group in high.groupby(bins, observed=True)},
+        "high_counts": {
+            str(label): scores(group) | relative_scores(group) for label, group in high.groupby(bins, observed=True)
+        },
         "by_object": {
             str(name): scores(group[group["count"] > 0]) | {"rmse_all_photos": mean_class_rmse(group)}
             for name, group in rows.groupby("object")
         },
         "confusion": confusion(rows),
     }
-    return found | {"intervals": intervals(rows if is_dense(found) else low)}
+
+
+def logged_scores(summary: Mapping[str, Any]) -> dict[str, float]:
+    """The report's own figures, under the names that they have in MLflow and in Dagster's plots."""
+    everyday = {name: summary["everyday"].get(name) for name in ("within_tolerance", "bias")}
+    figures = summary["total"] | everyday | {"mrmse": summary["mrmse"]}
+    return {f"test_{name}": value for name, value in figures.items() if value is not None}
 
 
 def is_dense(summary: Mapping[str, Any]) -> bool:
-    """Whether most present pairs lie above the paper's range, so that the headline must be over every count."""
+    """Whether most present pairs lie above the paper's range."""
     return sum(part["n"] for part in summary["high_counts"].values()) > summary["present"]["n"] / 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jinja2 import Environment, PackageLoader
 
@@ -27,13 +27,26 @@ class Section:
     folded: bool = False
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """The plain sentences that a report opens with."""
+
+    headline: str
+    tone: Literal["good", "unsure", "bad"]
+    sentences: Sequence[str] = ()
+
+
 def write_report(
-    folder: Path, title: str, subtitle: str, sections: Sequence[Section], metrics: Mapping[str, Any]
+    folder: Path,
+    title: str,
+    subtitle: str,
+    sections: Sequence[Section],
+    metrics: Mapping[str, Any],
+    verdict: Verdict | None = None,
 ) -> Path:
     templates = Environment(loader=PackageLoader("countpipe.reporting", "."), autoescape=True, trim_blocks=True)
-    shown = [one for one in sections if (one.table and one.table.rows) or one.pictures or one.cards]
+    shown = [one for one in sections if (one.table and one.table.rows) or one.pictures or any(one.cards.values())]
     write_json(folder / METRICS, {"format": METRICS_FORMAT, **metrics})
-    write_text(
-        folder / REPORT, templates.get_template("page.html").render(title=title, subtitle=subtitle, sections=shown)
-    )
+    page = templates.get_template("page.html").render(title=title, subtitle=subtitle, verdict=verdict, sections=shown)
+    write_text(folder / REPORT, page)
     return folder / REPORT

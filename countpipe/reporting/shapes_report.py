@@ -11,8 +11,8 @@ import pandas as pd
 from countpipe.data.dataset import Dataset
 from countpipe.evaluation.metrics import scores, summary
 from countpipe.reporting import figures
+from countpipe.reporting.gallery import LEGEND, gallery
 from countpipe.reporting.page import Section, write_report
-from countpipe.reporting.pictures import gallery
 from countpipe.reporting.tables import Table
 
 CONVERGED = 0.995
@@ -67,7 +67,12 @@ def write_shapes_report(folder: Path, name: str, purpose: str, outcomes: Mapping
         Section("Training", pictures=[figures.data_uri(curves)]),
         Section("Each count", pictures=[figures.data_uri(figures.accuracy_by_count(by_count))]),
         *(
-            Section(f"Predictions: {label}", cards=gallery(outcome.predictions, outcome.dataset), folded=place > 0)
+            Section(
+                f"Predictions: {label}",
+                LEGEND,
+                cards=gallery(outcome.predictions, outcome.dataset, 2),
+                folded=place > 0,
+            )
             for place, (label, outcome) in enumerate(outcomes.items())
         ),
     ]

@@ -39,23 +39,16 @@ def _escaped(text: str) -> str:
 
 
 def headline(summaries: Summaries, with_mrmse: bool = True) -> Table:
-    """The paper's totals, or the scores over every count where most pairs lie above the paper's range."""
-    if is_dense(next(iter(summaries.values()))):
-        rows = [
-            [
-                name,
-                s["all_counts"]["n"],
-                *(s["all_counts"][key] for key in SCORES),
-                s["present"]["median_relative_error"],
-            ]
-            for name, s in summaries.items()
-        ]
-        return Table(["Counter", "Pairs (all counts)", *TITLES.values(), "Median relative error"], rows)
+    """Each counter's one set of scores."""
+    if summaries and is_dense(next(iter(summaries.values()))):
+        last = {"Median relative error": [s["present"]["median_relative_error"] for s in summaries.values()]}
+    else:
+        last = {"mRMSE": [s["mrmse"] for s in summaries.values()]} if with_mrmse else {}
     rows = [
-        [name, s["total"]["n"], *(s["total"].get(key) for key in SCORES), s["mrmse"]] for name, s in summaries.items()
+        [name, s["total"]["n"], *(s["total"].get(key) for key in SCORES), *(column[row] for column in last.values())]
+        for row, (name, s) in enumerate(summaries.items())
     ]
-    header = ["Counter", "Pairs", *TITLES.values(), *["mRMSE"] * with_mrmse]
-    return Table(header, [row[: len(header)] for row in rows])
+    return Table(["Counter", "Pairs", *TITLES.values(), *last], rows)
 
 
 def uncertainty(summaries: Summaries) -> Table:
@@ -92,7 +85,11 @@ def side_by_side(first_column: str, parts: Summaries, labels: Sequence[str], tit
 
 
 def by_count(summaries: Summaries) -> Table:
-    parts = {name: {**summary["by_count"], "Total": summary["total"]} for name, summary in summaries.items()}
+    """The rows add up to the total: higher counts are among them unless the total leaves those out."""
+    parts = {
+        name: {**s["by_count"], **({} if s["limit"] else s["high_counts"]), "Total": s["total"]}
+        for name, s in summaries.items()
+    }
     return side_by_side("Count", parts, list(next(iter(parts.values()))), TITLES)
 
 

@@ -1,14 +1,22 @@
+import base64
+import html
 import io
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
 
+import numpy as np
 import pytest
-from PIL import Image, ImageSequence
+from PIL import Image, ImageColor, ImageSequence
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
-from countpipe.evaluation.promotion import Contest
-from countpipe.reporting.evaluation_report import Evaluated, write_evaluation_report
-from countpipe.reporting.figures import count_distributions
-from countpipe.reporting.pictures import counting_gif
+from countpipe.evaluation.metrics import summary
+from countpipe.reporting import sentences, tables
+from countpipe.reporting.evaluation_report import Evaluated, Evaluation, scored_up_to, write_evaluation_report
+from countpipe.reporting.gallery import ANSWER_INK, LABEL_INK, gallery
+from countpipe.reporting.gif import counting_gif
+from countpipe.reporting.page import Verdict
 from countpipe.reporting.tables import Table
 from countpipe_tests.support.browser import browser_page
 from countpipe_tests.support.pictures import coco_json, encoded, write_files
@@ -36,23 +44,98 @@ def test_names_stay_text_in_dagsters_markdown():
     assert Table(["a"], [["![x](y) | <b>"]]).markdown().splitlines()[-1] == r"| \!\[x\](y) \| \<b\> |"
 
 
-@pytest.mark.slow
-def test_the_report_is_self_contained_and_an_object_named_script_stays_text(tmp_path):
-    dataset = dataset_of(
-        tmp_path / "set", [(image, 1) for image in range(1, 13) for _ in range(image)], [SCRIPT, "cat"]
-    )
-    rows = dataset.known_pairs("train").assign(predicted=1, low=0, high=2)
+def all_for_test(dataset):
+    return replace(dataset, photos=dataset.photos.assign(split="test"))
+
+
+def answered(dataset, split, predicted):
+    rows = dataset.known_pairs(split)
+    rows = rows.assign(predicted=predicted(rows), low=0, high=2, needs_review=False)
+    return rows.assign(points=[np.float32([[48, 36]] * count).tobytes() for count in rows["predicted"]], boxes=b"")
+
+
+def report(folder, dataset, rows):
     curves = [{"epoch": epoch, "validation_loss": 1 / (epoch + 1)} for epoch in range(3)]
-    models, plot = {"mlp": Evaluated(rows, curves, Contest(0.2, False))}, count_distributions({"pairs": rows})
-    write_evaluation_report(tmp_path, "set", dataset, models, {}, plot)
+    model = Evaluated("set-mlp version 3", datetime(2027, 1, 2, 9, tzinfo=UTC), None, rows, curves, "promoted")
+    evaluation = Evaluation("set", dataset, {"mlp": model}, {}, Verdict("It is better.", "good"), 0.15)
+    return write_evaluation_report(folder, evaluation), html.unescape((folder / "report.html").read_text())
+
+
+@pytest.fixture(scope="module")
+def dense(tmp_path_factory):
+    """Twelve photos of 8, 20, 30 ... 120 nuts, all labelled at one place."""
+    annotations = [(image, 1) for image in range(1, 13) for _ in range(image * 10 if image > 1 else 8)]
+    return dataset_of(tmp_path_factory.mktemp("dense"), annotations, ["nut"])
+
+
+def test_a_dense_report_opens_with_plain_sentences_and_leaves_no_count_out(dense, tmp_path):
+    rows = answered(all_for_test(dense), "test", lambda rows: rows["count"] - rows["count"] // 10)
+    metrics, page = report(tmp_path, all_for_test(dense), rows)
+    assert metrics["counters"]["mlp"]["total"]["n"] == 12
+    *parts, total = tables.by_count(metrics["counters"]).rows
+    assert sum(row[1] for row in parts) == total[1] == 12
+    said = [
+        "It is better.",
+        "set-mlp version 3 was trained on 2027-01-02 at 09:00 UTC",
+        "exactly right 8.3% of the time, and within 15% of the truth 100% of the time. On average it is off by 6.4.",
+        "It tends to undercount: where the object is present, it finds 9.9% fewer",
+        "With 12 test photos there are too few to tell",
+        "Predicted against true",
+        "The worst undercounts",
+        "Each count",
+    ]
+    assert sorted(said, key=page.index) == said
+    assert "Confusion" not in page
+
+
+def test_with_no_test_photos_the_report_claims_no_score(dense, tmp_path):
+    dataset = replace(dense, photos=dense.photos.head(1).assign(split="train"))
+    metrics, page = report(tmp_path, dataset, answered(dataset, "train", lambda rows: rows["count"]))
+    assert metrics["counters"] == {}
+    assert "too few to tell" in page
+    assert "On the photos that it learned from" in page
+    assert "exactly right" not in page
+
+
+def test_only_coco_is_scored_by_the_papers_limit(dense):
+    coco = replace(dense, photos=dense.photos.assign(path="/data/val2017/1.jpg"), objects=list(map(str, range(80))))
+    assert (scored_up_to(coco), scored_up_to(replace(coco, photos=dense.photos))) == (9, None)
+
+
+def test_the_weakest_object_is_named(tmp_path):
+    dataset = all_for_test(dataset_of(tmp_path, [(n, kind) for n in range(1, 13) for kind in (1, 2)], ["cat", "dog"]))
+    rows = answered(dataset, "test", lambda rows: np.where(rows["object"] == "dog", 3, 1))
+    assert "It is weakest on dog (off by 2.0 on average, 12 photos)." in sentences.performance(summary(rows), dataset)
+
+
+def test_a_large_undercount_is_not_crowded_out_by_false_alarms_and_is_drawn_with_its_labels(tmp_path):
+    dataset = all_for_test(dataset_of(tmp_path, [(1, 1)] * 13 + [(2, 1)] * 2 + [(3, 2)], ["cat", "dog"]))
+    cards = gallery(answered(dataset, "test", lambda rows: np.where(rows["count"] > 0, 1, 3)), dataset, 4)
+    assert [(card["predicted"], card["count"]) for card in cards["The worst undercounts"]] == [(1, 13), (1, 2)]
+    assert [(card["predicted"], card["count"]) for card in cards["The worst overcounts"]] == [(3, 0)] * 4
+    picture = Image.open(io.BytesIO(base64.b64decode(cards["The worst undercounts"][0]["picture"].partition(",")[2])))
+    scale = picture.width / 64
+    assert picture.width >= 500
+    for place, ink in (((8 * scale + 1, 12 * scale), LABEL_INK), ((48 * scale, 36 * scale), ANSWER_INK)):
+        assert picture.getpixel(place) == pytest.approx(ImageColor.getrgb(ink), abs=60)
+
+
+@pytest.mark.slow
+def test_the_report_is_self_contained_fits_a_phone_and_an_object_named_script_stays_text(tmp_path):
+    annotations = [(image, 1) for image in range(1, 13) for _ in range(image)]
+    dataset = all_for_test(dataset_of(tmp_path / "set", annotations, [SCRIPT, "cat"]))
+    report(tmp_path, dataset, answered(dataset, "test", lambda rows: 1))
     with browser_page() as page:
         requests = []
         page.on("request", lambda request: requests.append(request.url))
+        page.set_viewport_size({"width": 360, "height": 700})
         page.goto(url := (tmp_path / "report.html").as_uri())
         assert page.title() == "countpipe: set"
         assert page.locator("script").count() == 0
-        assert page.get_by_text(SCRIPT).first.is_visible()
+        assert page.get_by_text(re.compile(re.escape(SCRIPT[:-9]))).first.is_visible()
         assert page.get_by_text("Higher counts").is_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.locator("figure img").first.bounding_box()["width"] > 300
         assert page.evaluate(
             "document.images.length > 8 && [...document.images].every(image => image.naturalWidth > 0)"
         )

@@ -111,7 +111,7 @@ def countbench_summaries(settings: Settings) -> dg.MaterializeResult:
 def countbench_report(settings: Settings) -> dg.MaterializeResult:
     """The paper's second table, for zero-shot CLIP and each trained model. It is logged on each model's version."""
     from countpipe.reporting.countbench_report import COUNTS, write_countbench_report
-    from countpipe.tracking.registry import Registry
+    from countpipe.tracking.recording import Recorder
 
     workspace, trained, shared = Workspace.named(settings.dataset_name), photo_models(settings), countbench_workspace()
     models = {kind.name: trained[kind.name] for kind in settings.photo_kinds if kind.counts_any_name}
@@ -145,10 +145,11 @@ def countbench_report(settings: Settings) -> dg.MaterializeResult:
     ]
     result = workspace.step("countbench_report", inputs, [folder / REPORT, folder / METRICS], work)
 
-    registry, metrics = Registry(), json.loads((folder / METRICS).read_bytes())
+    registry, metrics = Recorder(), json.loads((folder / METRICS).read_bytes())
     for kind, model in models.items():
         version = registry.resolve_key(model.registered_name, model.key)
         totals = {f"countbench_{name}": value for name, value in metrics["counters"][kind]["total"].items()}
-        if not totals.items() <= registry.run_of(version).data.metrics.items() or not result.metadata["reused"]:
+        logged = run.data.metrics if (run := registry.run_of(version)) else {}
+        if not totals.items() <= logged.items() or not result.metadata["reused"]:
             registry.attach(version.run_id, totals, folder, "countbench", countbench_source=metrics["source"])
     return result

@@ -14,7 +14,6 @@ from countpipe.data.shapes import ShapeSettings
 from countpipe.data.splits import TEST
 from countpipe.files import atomically, digest
 from countpipe.pipeline import sources
-from countpipe.pipeline.assets.reports import submitted
 from countpipe.pipeline.code_versions import READING, TRAINING
 from countpipe.pipeline.declaring import LAB_GROUP, dataset_asset, is_launched_alone
 from countpipe.pipeline.experiments import EXPERIMENTS, Trial, trials
@@ -146,6 +145,8 @@ def shape_models(settings: Settings) -> dg.MaterializeResult:
 @_lab_asset("Scoring the models for shapes", deps=["shape_models"], kinds={"html", "mlflow"})
 def shapes_report(settings: Settings) -> dg.MaterializeResult:
     """Each trial's test accuracy and curves. Every model is registered, and promoted as the others are."""
+    from countpipe.pipeline.registering import submitted
+
     experiment, planned = settings.lab.experiment, trials(settings)
     models = [trial_model(settings, trial) for trial in planned]
     folder = models[0].workspace.folder / ("shapes_report" if experiment == "none" else f"{experiment}_experiment")

@@ -2,27 +2,25 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
-from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
-import pandas as pd
 
-from countpipe.data.splits import TEST
 from countpipe.errors import CountpipeError
-from countpipe.evaluation.baselines import Constant
-from countpipe.evaluation.scoring import predictions
-from countpipe.home import Home
+from countpipe.evaluation.metrics import logged_scores
 from countpipe.kinds import photo_kinds
 from countpipe.pipeline.assets.training import photo_model, training_data
 from countpipe.pipeline.choice import starting_point
 from countpipe.pipeline.declaring import check, dataset_asset
+from countpipe.pipeline.links import mlflow_url
 from countpipe.pipeline.settings import Settings
-from countpipe.pipeline.trained_models import TrainedModel, mlflow_url, scored
-from countpipe.pipeline.workspace import Shown, Workspace, materialized
-from countpipe.reporting import figures, tables
-from countpipe.reporting.evaluation_report import Evaluated, contest_table, write_evaluation_report
+from countpipe.pipeline.trained_models import TrainedModel
+from countpipe.pipeline.workspace import Workspace, materialized
+from countpipe.reporting.outcome import Outcome
 from countpipe.reporting.page import METRICS, REPORT
+
+if TYPE_CHECKING:
+    from countpipe.tracking.champions import Election
 
 
 def photo_models(settings: Settings) -> dict[str, TrainedModel]:
@@ -37,96 +35,98 @@ def photo_models(settings: Settings) -> dict[str, TrainedModel]:
     return models
 
 
-def _others(settings: Settings, model: TrainedModel) -> dict[str, pd.DataFrame]:
-    """What the new models are shown beside: where they started, the shipped counter, and the paper's baselines."""
-    dataset, pairs = model.dataset, model.dataset.known_pairs(TEST)
-    folders: dict[Path, str] = {}
-    baselines = {}
-    for kind in settings.photo_kinds:
-        if kind.shipped and kind.counts_any_name:
-            folders[kind.shipped] = "shipped"
-        if (start := starting_point(settings, kind)) and kind.counts_any_name:
-            folders.setdefault(start, "starting point")
-        baselines |= {label: resolve_name(name)(settings.encoder(kind)) for label, name in kind.baselines.items()}
-    others = {label: scored(folder, dataset, TEST, model.workspace) for folder, label in folders.items()}
-    others |= {label: predictions(counter, dataset, pairs, Home().embeddings) for label, counter in baselines.items()}
-    constant = Constant(dataset)
-    return others | {f"always {constant.result.count}": predictions(constant, dataset, pairs, Home().embeddings)}
+def _election(settings: Settings, models: dict[str, TrainedModel]) -> "Election":
+    from countpipe.pipeline.registering import election_of
+
+    # The shipped weights of a kind that knows only its dataset's objects can count none of them.
+    starts = [
+        None if (start := starting_point(settings, kind)) == kind.shipped and not kind.counts_any_name else start
+        for kind in settings.photo_kinds
+    ]
+    return election_of(list(models.values()), starts)
 
 
-@dataset_asset("Scoring the models", after_any=[kind.asset for kind in photo_kinds()], kinds={"html"})
+def _metrics(workspace: Workspace) -> dict[str, Any]:
+    return json.loads((workspace.folder / "report" / METRICS).read_bytes())
+
+
+def _reported_version(election: "Election", models: dict[str, TrainedModel], workspace: Workspace) -> Any:
+    """The version that the report's verdict speaks of."""
+    return election.entries[list(models).index(_metrics(workspace)["about"])].version
+
+
+@dataset_asset("Scoring the models", after_any=[kind.asset for kind in photo_kinds()], kinds={"html", "mlflow"})
 def eval_reports(settings: Settings) -> dg.MaterializeResult:
-    """``report.html`` and ``metrics.json``: each model on the held-out photos, beside baselines and the champion."""
+    """Each trained model as an MLflow version with its report: whether to use it, and its scores on the test photos."""
+    from countpipe.pipeline.evaluating import reported
+    from countpipe.pipeline.registering import report_link
+
     workspace, models = Workspace.named(settings.dataset_name), photo_models(settings)
-    folder = workspace.folder / "report"
-
-    def work() -> Shown:
-        from countpipe.tracking.registry import Registry
-
-        registry, first = Registry(), next(iter(models.values()))
-        evaluated = {
-            kind: Evaluated(model.predictions(TEST), model.record["curves"], model.contest(registry))
-            for kind, model in models.items()
-        }
-        plot, others = (workspace.folder / "balance.png").read_bytes(), _others(settings, first)
-        counters = write_evaluation_report(folder, settings.dataset_name, first.dataset, evaluated, others, plot)[
-            "counters"
-        ]
-        return {
-            "report": folder / REPORT,
-            "scores": tables.headline(counters),
-            # Dagster draws one plot for each label, so the dataset's name keeps two datasets' scores apart.
-            **{
-                f"{settings.dataset_name}: {kind} test {score}": round(counters[kind]["all_counts"][score], 4)
-                for kind in models
-                for score in ("mae", "mmae", "accuracy")
-            },
-            "each count": tables.by_count(counters),
-            "challenger and champion": contest_table({kind: one.contest for kind, one in evaluated.items()}),
-            "accuracy by count": figures.accuracy_by_count(counters),
-            "confusion": figures.confusion_matrices({kind: counters[kind]["confusion"] for kind in models}),
-        }
-
-    inputs = [{kind: model.key for kind, model in models.items()}]
-    return workspace.step("eval_reports", inputs, [folder / REPORT, folder / METRICS], work)
+    result = reported(settings, models, election := _election(settings, models))
+    # The link is kept out of the stamp, since MLflow's address can change while the report does not.
+    link = materialized(None, report_link(election.registry, _reported_version(election, models, workspace)))
+    return dg.MaterializeResult(metadata={**link.metadata, **result.metadata}, data_version=result.data_version)
 
 
-def submitted(models: list[TrainedModel], report: Path) -> Shown:
-    from countpipe.tracking.registry import Registry
-
-    registry, rows, links = Registry(), [], {}
-    for model in models:
-        version, decision = model.submit(registry, report, dg.AssetExecutionContext.get())
-        rows.append([version.name, int(version.version), decision])
-        links[f"{version.name} version {version.version}"] = mlflow_url(version)
-    return {"versions": tables.Table(["Model", "Version", "Decision"], rows), "decisions": rows, **links}
-
-
-@dataset_asset("Choosing the champion", deps=["eval_reports"], marks_finished=True, kinds={"mlflow"})
+@dataset_asset(
+    "Choosing the champion",
+    deps=["eval_reports"],
+    marks_finished=True,
+    kinds={"mlflow"},
+    metadata={"all models": dg.MetadataValue.url(f"{mlflow_url()}/#/models")},
+)
 def champion(settings: Settings) -> dg.MaterializeResult:
-    """Each trained model as an MLflow version. It takes the alias only by beating the champion on validation rows."""
-    workspace, models = Workspace.named(settings.dataset_name), photo_models(settings)
-    keys = {kind: model.key for kind, model in models.items()}
-    if workspace.stamp("eval_reports")["inputs"] != [keys]:
+    """Moves the alias ``champion``, of each kind and of the dataset, to a model that clearly beats its holder."""
+    from countpipe.pipeline.evaluating import SHIPPED_LABEL, reported
+    from countpipe.pipeline.links import version_page
+    from countpipe.pipeline.registering import carried_out, report_link, shown_versions
+    from countpipe.tracking.verdicts import finding
+
+    name, workspace, models = settings.dataset_name, Workspace.named(settings.dataset_name), photo_models(settings)
+    if workspace.stamp("eval_reports")["inputs"][0] != {kind: model.key for kind, model in models.items()}:
         raise CountpipeError("the report is of other models: materialize eval_reports again")
+    # The contest is held again, since a champion may have changed since the report. The answers are all cached.
+    reported(settings, models, election := _election(settings, models))
+    registry, found, metrics = election.registry, finding(election), _metrics(workspace)
+    is_shipped = election.rulings[name].champion is election.shipped and SHIPPED_LABEL in metrics["counters"]
+    scores = logged_scores(metrics["counters"][SHIPPED_LABEL]) if is_shipped else {}
+    rows = carried_out(election, workspace.folder / "report", scores)
 
-    shown = submitted(list(models.values()), workspace.folder / "report")
-    return materialized([keys, shown["decisions"]], shown)
+    best, version = registry.champion(name), _reported_version(election, models, workspace)
+    report = registry.report_of(version)
+    assert best and report
+    which_object = " --object NAME" * (len(election.dataset.objects) > 1)
+    outcome = Outcome(
+        promoted=found.promoted,
+        too_few_photos=found.too_few_photos,
+        headline=found.verdict.headline,
+        sentences=metrics["verdict"]["sentences"],
+        champion=f"models:/{name}/{best.version}",
+        next_command=f"countpipe count PHOTOS{which_object} --model models:/{name}@champion",
+        report=report / REPORT,
+    )
+    outcome.save(workspace.folder)
+    election.forget_other_answers()
+    shown = {
+        "verdict": outcome.headline,
+        "open the champion": f"{mlflow_url()}/{version_page(best)}",
+        **report_link(registry, version),
+        **shown_versions(rows, [entry.version for entry in election.entries]),
+    }
+    champions = {one: (version := registry.champion(one)) and version.run_id for one in election.rulings}
+    return materialized(champions, shown)
 
 
-@check("eval_reports", blocking=False, uses_models=True)
+@check("eval_reports", blocking=False)
 def beats_a_constant(settings: Settings, workspace: Workspace) -> Iterable[object]:
-    """Each trained model has a lower MMAE than always giving one answer."""
-    counters = json.loads((workspace.folder / "report" / METRICS).read_bytes())["counters"]
-    errors = {label: scores["all_counts"]["mmae"] for label, scores in counters.items()}
-    constant = next(error for label, error in errors.items() if label.startswith("always"))
-    return [kind.name for kind in settings.photo_kinds if errors[kind.name] >= constant]
+    """On held-out photos, each trained model has a lower MMAE than always giving one answer."""
+    return _metrics(workspace).get("no_better_than_constant", [])
 
 
 @check("champion", blocking=False, uses_models=True)
 def each_model_has_a_champion(settings: Settings, workspace: Workspace) -> Iterable[object]:
-    """The alias ``champion`` leads to a version."""
+    """The alias ``champion`` leads to a version, for the dataset and for each kind that was trained."""
     from countpipe.tracking.registry import Registry
 
-    names = [photo_model(settings, kind).registered_name for kind in settings.photo_kinds]
-    return [name for name in names if Registry().champion(name) is None]
+    registry, names = Registry(), [photo_model(settings, kind).registered_name for kind in settings.photo_kinds]
+    return [name for name in (settings.dataset_name, *names) if registry.champion(name) is None]

@@ -1,4 +1,4 @@
-"""The report's pictures of photos: a gallery of predictions, and the paper's counting GIF."""
+"""The paper's counting GIF."""
 
 from __future__ import annotations
 
@@ -14,32 +14,16 @@ from countpipe.counting.drawing import INKS
 from countpipe.data.dataset import Dataset
 from countpipe.data.photos import Photo
 from countpipe.data.readers.coco_masks import read_masks
-from countpipe.reporting.figures import data_uri
 
-GIF_SIDE, MOST_FRAMES = 480, 8
-
-
-def gallery(rows: pd.DataFrame, dataset: Dataset, each: int = 6) -> dict[str, list[dict[str, Any]]]:
-    """A seeded sample of present pairs, and the worst errors by MMAE, no photo twice in either."""
-    paths = dict(zip(dataset.photos["image"], dataset.photos["path"], strict=True))
-    rows = rows.assign(error=(rows["predicted"] - rows["count"]).abs() / (rows["count"] + 1))
-    wrong = rows[(rows["error"] > 0) & ~rows["lower_bound"]].sort_values("error", ascending=False, kind="stable")
-    groups = {"A sample": rows[rows["count"] > 0].sample(frac=1, random_state=0), "The worst errors": wrong}
-
-    def card(row: dict[str, Any]) -> dict[str, Any]:
-        Photo(paths[row["image"]]).fitted(260).save(file := io.BytesIO(), "JPEG", quality=75)
-        return row | {"picture": data_uri(file.getvalue(), "jpeg")}
-
-    return {
-        title: [card(row) for row in group.drop_duplicates("image").head(each).to_dict("records")]
-        for title, group in groups.items()
-    }
+GIF_SIDE, MOST_FRAMES, MOST_INSTANCES = 480, 8, 40
 
 
 def counting_gif(dataset: Dataset) -> bytes | None:
     """One frame for each kind of object in a varied photo, its instances lit and numbered. None without boxes."""
     instances = dataset.instances.dropna()
     kinds = instances[~instances["crowd"]].groupby("image")["object"].agg(["nunique", "size"])
+    points = instances.query("x0 == x1 and y0 == y1")
+    kinds = kinds[(kinds["size"] <= MOST_INSTANCES) & ~kinds.index.isin(points["image"])]
     if kinds.empty:
         return None
     liveliness = kinds["nunique"].clip(upper=5) * 100 - (kinds["size"] - 12).abs()
