@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from countpipe.cli import count, datasets, models, run
+from countpipe.cli import count, datasets, housekeeping, models, run
 from countpipe.cli.failures import plain_message
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (count.count, run.run, datasets.table, datasets.shapes, run.ui):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(housekeeping.datasets_app, name="datasets")
 
 
 def main() -> None:

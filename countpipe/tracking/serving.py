@@ -22,6 +22,7 @@ from countpipe.counting.counter import Counter
 from countpipe.counting.export import encoders_of
 from countpipe.counting.query import Examples, Query
 from countpipe.counting.result import FIELDS, PLACE_FIELDS, REVIEW_FIELDS
+from countpipe.data.nesting import refuse_deep_json
 from countpipe.data.photos import Photo
 from countpipe.encoders.runtime import image_tower
 from countpipe.errors import InputError
@@ -58,11 +59,13 @@ def _refuse_plainly(server: Any) -> None:
     invocations = server.invocations
 
     @wraps(invocations)
-    def guarded(*arguments: Any, **options: Any) -> Any:
+    def guarded(body: bytes | str, content_type: str | None, *more: Any, **options: Any) -> Any:
         try:
-            return invocations(*arguments, **options)
-        except RecursionError:
-            raise Refusal("the request's JSON is nested too deeply") from None
+            if "json" in (content_type or ""):
+                refuse_deep_json(body.encode() if isinstance(body, str) else body, "the request")
+            return invocations(body, content_type or "", *more, **options)
+        except InputError as error:
+            raise Refusal(str(error)) from None
         except Refusal as refusal:
             raise Refusal(refusal.cause) from None
 

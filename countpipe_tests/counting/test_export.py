@@ -65,7 +65,8 @@ def test_an_export_counts_by_example(desk):
 
 @slow
 @pytest.mark.parametrize(
-    "arguments", [["count", "photo.jpg", "-o", "dogs"], ["run"], ["models", "list"], ["table", "."], ["ui"]]
+    "arguments",
+    [["count", "photo.jpg", "-o", "dogs"], ["run"], ["models", "list"], ["table", "."], ["ui"], ["datasets", "list"]],
 )
 def test_what_the_install_cannot_do_gets_one_line(desk, arguments):
     result = run(desk, "countpipe", *arguments)

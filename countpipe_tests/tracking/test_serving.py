@@ -41,8 +41,8 @@ BAD = {
     records(name=None): "object",
     json.dumps({"dataframe_records": [{"image": TEXT}]}): "object",
     '{"dataframe_records": [': "JSON",
-    nested(200): "row 0",
-    nested(100_000): "nested too deeply",
+    nested(90): "row 0",
+    nested(100_000): "more than 100 levels deep",
 }
 
 
