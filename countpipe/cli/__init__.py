@@ -7,6 +7,7 @@ import sys
 import typer
 
 from countpipe.cli import count, datasets, housekeeping, models, run
+from countpipe.cli.app import app as open_app
 from countpipe.cli.failures import plain_message
 
 app = typer.Typer(
@@ -15,7 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (count.count, run.run, datasets.table, datasets.shapes, run.ui):
+app.command()(count.count)
+app.command("app")(open_app)
+for command in (run.run, datasets.table, datasets.shapes, run.ui):
     app.command()(command)
 app.add_typer(models.app, name="models")
 app.add_typer(housekeeping.datasets_app, name="datasets")

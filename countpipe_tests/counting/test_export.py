@@ -66,7 +66,15 @@ def test_an_export_counts_by_example(desk):
 @slow
 @pytest.mark.parametrize(
     "arguments",
-    [["count", "photo.jpg", "-o", "dogs"], ["run"], ["models", "list"], ["table", "."], ["ui"], ["datasets", "list"]],
+    [
+        ["count", "photo.jpg", "-o", "dogs"],
+        ["run"],
+        ["models", "list"],
+        ["table", "."],
+        ["ui"],
+        ["app"],
+        ["datasets", "list"],
+    ],
 )
 def test_what_the_install_cannot_do_gets_one_line(desk, arguments):
     result = run(desk, "countpipe", *arguments)
