@@ -37,7 +37,7 @@ def _for_crowd(verdict: Verdict, spec: EncoderSpec, crowds: Crowds) -> int:
 
 
 def _for_small_things(verdict: Verdict, policy: Policy) -> int:
-    if not (rule := policy.small_things) or not are_small(verdict, rule):
+    if not (rule := policy.small_things) or not _are_small(verdict, rule):
         return 1
     tiling = verdict.patches.tiling
     zoom = min(rule.wanted_size / verdict.find_size, verdict.patches.pixels_per_patch / rule.spare_pixels * 2)
@@ -45,7 +45,7 @@ def _for_small_things(verdict: Verdict, policy: Policy) -> int:
     return min(math.ceil(tiling.detail * zoom * margin), policy.crowds.most_detail)
 
 
-def are_small(verdict: Verdict, rule: SmallThings) -> bool:
+def _are_small(verdict: Verdict, rule: SmallThings) -> bool:
     """Several things are there, each about a patch across, and the photo has pixels that this look did not use."""
     return (
         verdict.presence * verdict.expected >= rule.fewest
@@ -63,6 +63,23 @@ def reconciled(coarse: Verdict, close: Verdict, crowds: Crowds) -> Verdict:
     kept = coarse._replace(other_look=close.expected) if is_coarse_better else close
     absence = min(coarse.chances[0], close.chances[0])
     return kept._replace(chances=np.append(absence, kept.chances[1:] * (1 - absence) / kept.chances[1:].sum()))
+
+
+def is_unresolved(verdict: Verdict, policy: Policy) -> bool:
+    """Whether the whole photo seems to show a surface or clumps, which might be a mass of tiny things."""
+    rule = policy.small_things
+    if not (rule and policy.surfaces and policy.handover) or verdict.patches.tiling.detail > 1:
+        return False
+    return (
+        verdict.patches.pixels_per_patch > rule.spare_pixels
+        and verdict.expected >= rule.fewest
+        and verdict.objectness < rule.clear
+        and verdict.name_scores.max() < policy.surfaces.telling_score
+    )
+
+
+def shows_examples(verdict: Verdict, rule: SmallThings) -> bool:
+    return verdict.presence > 0.5 and verdict.objectness > rule.clear and verdict.sureness >= rule.sure
 
 
 def spots(verdict: Verdict, window: Box, rule: SmallThings) -> list[Box]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
 from countpipe.counting.policy import Colours
+from countpipe.counting.result import Count, subset
 from countpipe.counting.views import View
 from countpipe.data.names import COLOURS, head_phrase
 
@@ -69,6 +72,14 @@ def colour_chances(view: View, boxes: np.ndarray, scores: np.ndarray | float, ru
     evidence = rule.pixel_trust * (shares * _WEIGHTS).clip(max=1.2) + rule.encoder_trust * scores
     chances = np.exp(evidence - evidence.max(1, keepdims=True))
     return dict(zip(COLOURS, (chances / chances.sum(1, keepdims=True)).T, strict=True))
+
+
+def of_colour(view: View, result: Count, colour: str, rule: Colours) -> Count:
+    """The part of an answer whose boxes have a colour, going by their pixels alone."""
+    if not result.count:
+        return result
+    kept = colour_chances(view, view.in_shares(result.boxes), 0, rule)[colour] > 0.5
+    return replace(subset(result, kept), near_misses=[])
 
 
 def thinned(chances: np.ndarray, kept: np.ndarray) -> np.ndarray:

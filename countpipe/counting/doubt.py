@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from countpipe.counting.policy import Doubt, Policy
-from countpipe.counting.result import Count, marked
+from countpipe.counting.result import Count
 from countpipe.counting.verdict import Verdict
 from countpipe.data.names import is_category
 from countpipe.encoders.text import TextEncoder
@@ -14,15 +14,15 @@ from countpipe.models.rivals import RIVALS
 BOX_THEM = "box a few of them as examples"
 
 
-def with_doubt_about_name(result: Count, name: str, verdict: Verdict, text: TextEncoder, rule: Doubt) -> Count:
+def doubt_about_name(name: str, result: Count, verdict: Verdict, text: TextEncoder, rule: Doubt) -> str | None:
     """For a name that the model was not trained on."""
     if result.count and np.median(verdict.name_scores) >= rule.telling_score:
-        return result
+        return None
     if rare := [word for word in name.split() if not text.knows(word)]:
-        return marked(result, f"the model may not know the word {rare[0]!r}: try a common English name, or {BOX_THEM}")
+        return f"the model may not know the word {rare[0]!r}: try a common English name, or {BOX_THEM}"
     if result.count and not is_category(name) and (rival := _look_alike(verdict, rule)):
-        return marked(result, f"what was counted looks more like {rival!r} than {name!r}")
-    return result
+        return f"what was counted looks more like {rival!r} than {name!r}"
+    return None
 
 
 def _look_alike(verdict: Verdict, rule: Doubt) -> str | None:
@@ -33,6 +33,7 @@ def _look_alike(verdict: Verdict, rule: Doubt) -> str | None:
 
 
 def doubt_about_count(result: Count, verdict: Verdict, policy: Policy) -> str | None:
+    """For the head's own count."""
     rule, count = policy.doubt, result.count
     is_clearly_named = np.median(verdict.name_scores) >= rule.telling_score
     if count and policy.surfaces and verdict.objectness < policy.surfaces.doubtful and not is_clearly_named:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ import numpy as np
 from countpipe.counting.batches import batched, similar_sizes
 from countpipe.counting.bundle import Manifest, read_weights
 from countpipe.counting.candidates import Patches, Question, Vocabulary
-from countpipe.counting.closer_looks import next_detail, reconciled
-from countpipe.counting.colours import colour_chances, split_colour, thinned
+from countpipe.counting.closer_looks import is_unresolved, next_detail, reconciled, shows_examples, spots
+from countpipe.counting.colours import colour_chances, of_colour, split_colour, thinned
 from countpipe.counting.counter import TrainedCounter
-from countpipe.counting.doubt import BOX_THEM, doubt_about_count, with_doubt_about_name
+from countpipe.counting.doubt import BOX_THEM, doubt_about_count, doubt_about_name
+from countpipe.counting.handover import alone, combined, counted_by_example
+from countpipe.counting.point_counter import example_counter
 from countpipe.counting.policy import Policy
 from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count, from_distribution, located, marked, widened
@@ -55,6 +57,10 @@ class InstanceCounter(TrainedCounter):
         self.vector_of = self.vocabulary.vector
         self._question = lru_cache(maxsize=4096)(self.vocabulary.question)
 
+    @property
+    def encoders(self) -> list[EncoderSpec]:
+        return [self.spec, *(example_counter().encoders if self.policy.handover else [])]
+
     def make_fast(self) -> None:
         super().make_fast()
         self.spec = replace(self.spec, patches=min(FAST_PATCHES, self.spec.patches))
@@ -65,7 +71,7 @@ class InstanceCounter(TrainedCounter):
         verdicts = self._verdicts(view, [noun for _, noun in asked.values()])
         results = {name: self._result(view, verdicts.get(noun), colour, noun) for name, (colour, noun) in asked.items()}
         if self.policy.names_compete:
-            plain = {name: verdicts[name] for name in asked if name in verdicts}
+            plain = {name: verdicts[name] for name in asked if name in verdicts and not verdicts[name].spot}
             results = contested(results, plain, lambda name: not self._is_trained(name), self.policy.doubt.related)
         return [summed([results[name] for name in parts]) for parts in sums]
 
@@ -88,15 +94,32 @@ class InstanceCounter(TrainedCounter):
             return marked(Count(0, 0.0, 0, 0), None if is_sure else reason)
         chances, boxes, scores = verdict.chances, verdict.boxes, verdict.scores * verdict.presence
         result = self._decided(view, chances, boxes, scores)
+        reason = None
         if not self._is_trained(noun):
-            result = with_doubt_about_name(result, noun, verdict, text_encoder(self.spec), policy.doubt)
-        reason = result.reason or doubt_about_count(result, verdict, policy)
-        if colour:
+            reason = doubt_about_name(noun, result, verdict, text_encoder(self.spec), policy.doubt)
+        reason = reason or doubt_about_count(result, verdict, policy)
+        if verdict.spot or self._is_crowd(result, verdict, noun):
+            result = self._handed_over(view, verdict, result)
+            result = of_colour(view, result, colour, policy.colours) if colour else result
+        elif colour:
             vectors = np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS])
             kept = colour_chances(view, boxes, verdict.patches.scores(vectors, verdict.rows), policy.colours)[colour]
             order = np.argsort(-kept * scores)
             result = self._decided(view, thinned(chances, kept), boxes[order], (kept * scores)[order])
         return marked(result, reason)
+
+    def _is_crowd(self, result: Count, verdict: Verdict, noun: str) -> bool:
+        if not (rule := self.policy.for_name(noun).handover) or not result.count:
+            return False
+        return result.count >= rule.fewest or (verdict.patches.tiling.detail > 1 and not self._is_trained(noun))
+
+    def _handed_over(self, view: View, verdict: Verdict, by_name: Count) -> Count:
+        rule = self.policy.handover
+        assert rule
+        by_example = counted_by_example(view, verdict, rule, self.fast)
+        if verdict.spot:
+            return alone(by_example, rule)
+        return combined(by_name, by_example, rule, self.policy.doubt.disagreement)
 
     def _decided(self, view: View, chances: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> Count:
         result = from_distribution(chances, self.manifest.calibration["tail"], self.policy.cost_of_distance)
@@ -113,9 +136,21 @@ class InstanceCounter(TrainedCounter):
             for name, verdict in self._look(view, detail, waiting.pop(detail)):
                 policy = self.policy.for_name(name)
                 verdicts[name] = reconciled(verdicts[name], verdict, policy.crowds) if name in verdicts else verdict
-                if (closer := next_detail(verdict, self.spec, policy)) > detail and not _is_surface(verdict, policy):
+                if is_unresolved(verdict, policy) and (in_spot := self._look_at_spots(view, name, verdict)):
+                    verdicts[name] = in_spot
+                elif (closer := next_detail(verdict, self.spec, policy)) > detail and not _is_surface(verdict, policy):
                     waiting.setdefault(closer, []).append(name)
         return verdicts
+
+    def _look_at_spots(self, view: View, name: str, whole: Verdict) -> Verdict | None:
+        rule = self.policy.small_things
+        assert rule
+        for square in spots(whole, view.region, rule):
+            spot = view.kept(square, partial(View, view.photo, square))
+            for _, verdict in self._look(spot, 1, [name]):
+                if shows_examples(verdict, rule):
+                    return verdict._replace(spot=spot)
+        return None
 
     def _look(self, view: View, detail: int, names: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
         tiling = Tiling(view.size, detail)

@@ -80,6 +80,10 @@ class SmallThings(Struct, frozen=True, kw_only=True):
     """A closer look shows more only while a patch covers more pixels a side than this."""
     spot_zooms: tuple[float, ...]
     """How far to zoom in on one spot of what seems a bare surface, to see whether it is made of things."""
+    clear: float
+    """The objectness from which finds are single things, and not clumps of them or a surface."""
+    sure: float
+    """The mean chance of the finds in a spot, from which they are taken as examples."""
 
 
 class Handover(Struct, frozen=True, kw_only=True):
@@ -87,8 +91,13 @@ class Handover(Struct, frozen=True, kw_only=True):
 
     fewest: int
     examples: int
-    agreement: float
-    """Two counts agree if neither is more than this many times the other."""
+    sure: float
+    """The mean score of its points from which its count may be taken."""
+    lead: float
+    """How much surer than the head it must be for a lower count to be taken."""
+    sure_alone: float
+    range_width: float
+    """The range reaches past both counts by this many times the less sure one's mean doubt."""
 
 
 class Doubt(Struct, frozen=True, kw_only=True):
@@ -105,7 +114,7 @@ class Doubt(Struct, frozen=True, kw_only=True):
     """The mean chance of ``several`` or more finds, below which they are guesses."""
     tiny: float
     disagreement: float
-    """The ratio between two looks' counts."""
+    """The ratio between two looks' counts, or two counters'."""
 
 
 class Policy(Struct, frozen=True, kw_only=True):
@@ -160,7 +169,10 @@ FORMAT_2_POLICY = Policy(
 
 NEWEST_POLICY = replace(
     FORMAT_2_POLICY,
-    small_things=SmallThings(small=1.25, wanted_size=2, fewest=3, spare_pixels=28, spot_zooms=(4, 12)),
+    small_things=SmallThings(
+        small=1.25, wanted_size=2, fewest=3, spare_pixels=28, spot_zooms=(4, 12), clear=2, sure=0.8
+    ),
+    handover=Handover(fewest=15, examples=3, sure=0.85, lead=0.1, sure_alone=0.93, range_width=1.5),
     names_compete=True,
 )
 """What training assumes, and saves once ``surfaces`` has been fitted."""

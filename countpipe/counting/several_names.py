@@ -13,9 +13,10 @@ from countpipe.counting.result import Count, marked, subset
 from countpipe.counting.verdict import Verdict
 from countpipe.data.names import is_category
 
-SAME_THING = 0.6
+SAME_THING = 0.5
 """The intersection over union from which two boxes are on one thing."""
 LEAD = 0.5
+"""How far the other name must outscore a name to take its things."""
 
 
 def _pairs(first: Count, second: Count) -> tuple[np.ndarray, np.ndarray]:
@@ -44,10 +45,9 @@ def contested(
         is_related = mine.question.vector @ theirs.question.vector >= related or set(name.split()) & set(other.split())
         if is_related or is_category(name) or is_category(other) or not may_lose(name):
             continue
-        places, _ = _pairs(settled[name], results[other])
-        rows = [mine.rows[results[name].boxes.index(settled[name].boxes[place])] for place in places]
-        scores = mine.patches.scores(np.stack([mine.question.vector, theirs.question.vector]), np.array(rows, int))
-        if len(lost := places[scores[:, 1] > scores[:, 0] + LEAD]):
+        # The names are compared on this one's finds as a whole, since its things may have been located by points.
+        scores = mine.patches.scores(np.stack([mine.question.vector, theirs.question.vector]), mine.finds).mean(0)
+        if scores[1] > scores[0] + LEAD and len(lost := _pairs(settled[name], results[other])[0]):
             kept = _without(settled[name], lost)
             reason = f"things that could be {name!r} were counted as {other!r}, which they look more like"
             settled[name] = marked(replace(kept, high=settled[name].high, needs_review=False), reason)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from countpipe.counting.candidates import Patches, Question
+from countpipe.counting.views import View
 
 
 class Verdict(NamedTuple):
@@ -22,6 +23,8 @@ class Verdict(NamedTuple):
     """The chance that each candidate is one of them, if there are any."""
     other_look: float | None = None
     """How many were expected by a closer look that was not believed."""
+    spot: View | None = None
+    """The small part of the view that was looked at, if it was not the whole."""
 
     @property
     def presence(self) -> float:
@@ -34,7 +37,7 @@ class Verdict(NamedTuple):
 
     @property
     def boxes(self) -> np.ndarray:
-        """Of every candidate, as shares of the view."""
+        """Of every candidate, as shares of what was looked at."""
         return self.patches.features["boxes"][self.rows]
 
     @property
@@ -42,6 +45,10 @@ class Verdict(NamedTuple):
         """The side of a typical find, in patches."""
         boxes = self.boxes[: len(self.finds)]
         return float(np.median(np.sqrt(((boxes[:, 2:] - boxes[:, :2]) * self.patches.features["grid"]).prod(1))))
+
+    @property
+    def sureness(self) -> float:
+        return float(self.scores[: len(self.finds)].mean())
 
     @property
     def name_scores(self) -> np.ndarray:

@@ -45,6 +45,9 @@ class View:
     def features(self, spec: EncoderSpec, detail: int = 1) -> Features:
         return self.kept((spec, detail), lambda: encode(spec, self.photo, detail, self.region))
 
+    def in_shares(self, boxes: list[Box]) -> np.ndarray:
+        return ((np.reshape(boxes, (-1, 4)) - np.tile(self.region[:2], 2)) / np.tile(self.size, 2)).clip(0, 1)
+
     def in_pixels(self, shares: np.ndarray) -> list[Box]:
         corners = shares.astype(float) * np.tile(self.size, 2) + np.tile(self.region[:2], 2)
         return [tuple(box) for box in corners.round(1).tolist()]

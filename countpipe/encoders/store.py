@@ -13,7 +13,6 @@ from zipfile import ZIP_STORED, BadZipFile, ZipFile
 import numpy as np
 import safetensors.numpy
 
-from countpipe.data.photos import Photo
 from countpipe.encoders.family import Features
 from countpipe.encoders.images import encode
 from countpipe.encoders.spec import EncoderSpec
@@ -56,9 +55,15 @@ def write_shard(folder: Path, packed: Mapping[str, bytes]) -> Path:
     return shard
 
 
+def _encoded(spec: EncoderSpec, photo: Wanted) -> Features:
+    from countpipe.data.catalog import verified_photo  # It imports pandas, which counting does without.
+
+    return encode(spec, verified_photo(photo.path, photo.content), photo.detail)
+
+
 def embed_shard(spec: EncoderSpec, folder: Path, photos: Sequence[Wanted], threads: int = CORES) -> int:
     """Embed some photos into one shard. Local runs and Dask workers both call this."""
-    records = in_threads(lambda photo: pack(encode(spec, Photo(photo.path), photo.detail)), photos, threads)
+    records = in_threads(lambda photo: pack(_encoded(spec, photo)), photos, threads)
     write_shard(folder, {photo.key: record for photo, record in zip(photos, records, strict=True)})
     return len(photos)
 
@@ -99,7 +104,7 @@ class Store:
         """Stored features. Any that are missing or damaged are made now, and kept."""
         if (stored := self.get(photo.key)) is not None:
             return stored
-        features = encode(self.spec, Photo(photo.path), photo.detail)
+        features = _encoded(self.spec, photo)
         self.put({photo.key: features})
         return features
 
