@@ -9,25 +9,44 @@ import typer
 from countpipe.data.shapes import ShapeSettings as Defaults
 from countpipe.errors import listed
 
-Encoding = Annotated[str | None, typer.Option(help="Of CSV and YOLO label files, if not UTF-8.")]
+Encoding = Annotated[str | None, typer.Option(help="Of text, CSV, YAML and XML label files, if not UTF-8.")]
+Background = Annotated[
+    bool | None,
+    typer.Option("--unlabelled-as-background", help="A photo with no labels holds nothing, as in YOLO's convention."),
+]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option("--class", metavar="OLD=NEW", help="Rename or merge a class, or drop it with OLD=. It repeats."),
+]
 
 
 def table(
-    dataset: Annotated[str, typer.Argument(help="A folder, one label file, shapes or coco.")], encoding: Encoding = None
+    dataset: Annotated[str, typer.Argument(help="A folder, a zip, one label file, shapes or coco.")],
+    encoding: Encoding = None,
+    unlabelled_as_background: Background = None,
+    classes: Classes = None,
 ) -> None:
-    """Print a dataset as it was read: CSV of image, object and count."""
+    """Print a dataset as it was read: CSV of image, object and count, and on stderr what was left out."""
+    from tempfile import TemporaryDirectory
+
     from countpipe.data.labels import count_table
-    from countpipe.data.readers import DEFAULT_ENCODING, read_labels
+    from countpipe.data.readers import read_labels
+    from countpipe.data.readers.options import DEFAULT_ENCODING, ReadOptions, class_changes
     from countpipe.data.spreadsheets import write_csv
+    from countpipe.data.summary import summary
 
     path = Path(dataset)
     if dataset in ("shapes", "coco"):
         from countpipe.pipeline.sources import built_in_dataset
 
         path = built_in_dataset(dataset)
-    labels = read_labels(path, encoding or DEFAULT_ENCODING)
+    options = ReadOptions(encoding or DEFAULT_ENCODING, bool(unlabelled_as_background), class_changes(classes or []))
+    with TemporaryDirectory(prefix="countpipe-") as scratch:
+        labels = read_labels(path, options, Path(scratch))
     counts, columns = count_table(labels), ["image", "object", "count"]
     write_csv(sys.stdout, columns, zip(*(counts[column].tolist() for column in columns), strict=True))
+    sys.stdout.flush()
+    print(summary(labels, counts=counts), file=sys.stderr)
     if labels.missing:
         print(f"countpipe: some labels name photos that are missing:{listed(labels.missing)}", file=sys.stderr)
 

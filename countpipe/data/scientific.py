@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-import imagecodecs
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image
@@ -47,7 +46,8 @@ def _as_damage() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        raise OSError(str(error)) from error
+        hint = "; run `pip install imagecodecs`" if "imagecodecs" in str(error) else ""
+        raise OSError(f"{error}{hint}") from error
 
 
 def open_png(file: BinaryIO) -> Image.Image:
@@ -55,6 +55,8 @@ def open_png(file: BinaryIO) -> Image.Image:
     exif = header.getexif() if "exif" in header.info else Image.Exif()
 
     def decode() -> np.ndarray:
+        import imagecodecs
+
         file.seek(0)
         bands = imagecodecs.png_decode(file.read())
         return _shown(bands, has_alpha=bands.shape[2] in (2, 4))

@@ -71,10 +71,33 @@ def test_a_copy_of_a_reporting_photo_is_not_trained_on(tmp_path):
     files = {f"train/{name}": seed for name, seed in numbered(20).items()} | {"val/copy.png": 0}
     files |= {
         "train/instances.json": coco_json(numbered(20), [(1, 1)]),
-        "val/instances.json": coco_json(["copy.png"], []),
+        "val/instances.json": coco_json(["copy.png"], [(1, 2)]),
     }
     splits = Dataset.prepare(read_labels(write_files(tmp_path, files))).photos.set_index("image")["split"]
     assert (splits["0.png"], splits["copy.png"]) == ("unused", "test")
+
+
+@pytest.mark.parametrize(
+    ("other_labels", "split"),
+    [("cat,10,10", "unused"), ("cat,40,30", "train"), ("dog,10,10", "train"), (",,", "train")],
+)
+def test_frames_of_a_fixed_camera_are_copies_only_if_their_labels_agree(other_labels, split, tmp_path):
+    frames = {
+        f"{folder}/frame.jpg": encoded(patchwork(1), "JPEG", quality=q) for folder, q in (("train", 80), ("test", 90))
+    }
+    rows = f"image,object,x,y\ntrain/frame.jpg,{other_labels}\ntest/frame.jpg,cat,10,10\n2.png,cat,1,1"
+    photos = Dataset.prepare(read_labels(write_files(tmp_path, frames | {"2.png": 2, "points.csv": rows}))).photos
+    assert photos["split"].tolist()[:2] == [split, "test"]
+
+
+def test_boxes_that_fit_only_the_upright_photo_were_drawn_on_it(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    files = {name: encoded(patchwork(seed), "JPEG", exif=exif) for seed, name in enumerate(["low.jpg", "high.jpg"])}
+    content = coco_json(files, [(1, 1, {"bbox": [12, 48, 12, 16]}), (2, 1, {"bbox": [12, 0, 12, 16]})])
+    dataset = Dataset.prepare(read_labels(write_files(tmp_path, files | {"result.json": content})))
+    assert dataset.instances_of("low.jpg")[1].tolist() == [[0.25, 0.75, 0.5, 1]]
+    assert dataset.instances_of("high.jpg")[1].tolist() == [[0.25, 0, 0.5, 0.25]]
 
 
 def test_unreadable_photos_are_named(tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from operator import attrgetter
 from pathlib import Path
@@ -12,13 +11,9 @@ import numpy as np
 import pandas as pd
 
 from countpipe.data.json_files import read_json
-from countpipe.data.labels import CORNERS, LabelledPhoto, Labels
-from countpipe.data.readers.folder import DatasetFolder, PhotoNotFound, refuse_if_any, tidy
-
-Id = int | float | str
-# COCO's own folder also holds these, which label the same photos for other tasks.
-_OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "stuff_", "panoptic_", "labels_")
-_NO_BOX = (math.nan,) * 4
+from countpipe.data.labels import LabelledPhoto, Labels
+from countpipe.data.readers.coco_annotations import Annotation, Id, as_instances
+from countpipe.data.readers.folder import DatasetFolder, PhotoNotFound, name_of, refuse_if_any, tidy
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -34,18 +29,10 @@ class _Category(msgspec.Struct, gc=False):
     supercategory: str | None = None
 
 
-class _Annotation(msgspec.Struct, gc=False):
-    image_id: Id
-    category_id: Id
-    bbox: tuple[float, ...] | None = None
-    iscrowd: bool | float | None = None
-    keypoints: tuple[float, ...] | None = None
-
-
 class _File(msgspec.Struct):
     images: list[_Image]
     categories: list[_Category]
-    annotations: list[_Annotation] = []
+    annotations: list[Annotation] | None = None
 
 
 def id_text(value: Id) -> str:
@@ -53,61 +40,78 @@ def id_text(value: Id) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
-def label_files(folder: DatasetFolder) -> list[Path]:
-    def is_labels(file: Path) -> bool:
-        if file.name.startswith(_OTHER_TASKS):
-            return False
-        # A file that is named like labels is read even if damaged, so that the damage is reported.
-        named_so = any(word in file.name.lower() for word in ("instances", "annotation", "coco"))
-        return named_so or b'"file_name"' in file.read_bytes()
+def counting_files(files: list[str]) -> list[str]:
+    """Without the files that label the same photos for other tasks, which COCO and CVAT put beside ``instances_``."""
+    names = set(map(name_of, files))
 
-    return list(filter(is_labels, folder.with_suffix(".json")))
+    def is_other_task(name: str) -> bool:
+        return name.startswith(("captions_", "image_info_")) or any(
+            name.startswith(task) and f"instances_{name.removeprefix(task)}" in names
+            for task in ("person_keypoints_", "stuff_", "panoptic_", "labels_")
+        )
+
+    return [file for file in files if not is_other_task(name_of(file))]
 
 
-def read(file: Path, folder: DatasetFolder) -> Labels:
-    content = read_json(file, _File)
+def read(folder: DatasetFolder, files: list[str]) -> Labels:
+    parts = [part for file in files if (part := _read_file(folder, file))]
+    if len(parts) <= 1:
+        return parts[0] if parts else Labels.of([])
+    photos = pd.concat([part.photos for part in parts])
+    twice = photos[photos["path"].notna() & photos.duplicated("path", keep=False)]
+    refuse_if_any(
+        folder.root,
+        [
+            f"{rows['image'].iloc[0]} is labelled twice, in {' and '.join(map(name_of, rows['mask_file']))}: name one"
+            for _, rows in twice.groupby("path")
+        ],
+    )
+    if not photos["image"].is_unique:  # Splits often use the same file names.
+        parts = [part.renamed("image", _paths(part, folder, number)) for number, part in enumerate(parts)]
+    return Labels.joined(parts)
+
+
+def _paths(part: Labels, folder: DatasetFolder, number: int) -> dict[str, str]:
+    return {
+        image: path.removeprefix(folder.path_of("")) if pd.notna(path) else f"{number}/{image}"
+        for image, path in zip(part.photos["image"], part.photos["path"], strict=True)
+    }
+
+
+def _read_file(folder: DatasetFolder, label_file: str) -> Labels | None:
+    content = read_json(file := folder.root / label_file, _File)
+    if (annotations := content.annotations) is None:
+        folder.report.leave_out("files that list photos but have no annotations section", label_file)
+        return None
     problems: list[str] = []
     names = _by_id("categories", [(entry.id, tidy(str(entry.name))) for entry in content.categories], problems)
     images = _by_id(
         "images", [(entry.id, entry.file_name.strip().replace("\\", "/")) for entry in content.images], problems
     )
 
-    annotations = content.annotations
     ids, categories = (_as_text(list(map(attrgetter(key), annotations))) for key in ("image_id", "category_id"))
-    instances = pd.DataFrame({"image": ids.map(images), "object": categories.map(names)}, dtype="str")
+    pairs = pd.DataFrame({"image": ids.map(images), "object": categories.map(names)}, dtype="str")
     for column, key, values in (("image", "image_id", ids), ("object", "category_id", categories)):
-        unknown = values[instances[column].isna()]
+        unknown = values[pairs[column].isna()]
         problems += [f"annotations[{row}]: its {key} {value} is not in the file" for row, value in unknown.items()]
     refuse_if_any(file, problems)
+    repeated = ids.isin(_repeated_photos(file, images, ids, pairs)).to_numpy()
+    folder.report.leave_out("repeats of a photo's labels", *pairs["image"][repeated].unique())
+    instances, markers = as_instances(file, annotations, pairs, ~repeated, folder.report)
 
-    boxes = np.fromiter(
-        (entry.bbox[:4] if entry.bbox and len(entry.bbox) >= 4 else _NO_BOX for entry in annotations), "4f4"
-    )
-    instances[CORNERS] = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-    crowd = np.array([bool(entry.iscrowd) for entry in annotations], dtype=bool)
-    # Some tools flag every mask as a crowd, because COCO uses that encoding only for crowds.
-    instances["crowd"] = crowd & ~crowd.all()
-    is_slip = np.zeros(len(boxes), bool)
-    for row in np.flatnonzero(~(boxes[:, 2:] != 0).any(1) | np.isnan(boxes[:, 0])):
-        if keypoints := annotations[row].keypoints:
-            instances.loc[row, CORNERS] = np.float32(keypoints[:2] * 2)
-        else:
-            is_slip[row] = annotations[row].bbox is not None and (boxes[:, 2:] > 0).any()
-    instances = instances[~ids.isin(_repeated_photos(file, images, ids, instances)) & ~is_slip]
-
-    photos, missing, split = {}, [], folder.split_of(file)
+    photos, missing, split, source = {}, [], folder.split_of(label_file), str(file)
     for row, entry in enumerate(content.images):
-        image, path = images[id_text(entry.id)], None
+        image, path = images[key := id_text(entry.id)], None
         try:
-            path = folder.find_photo(image, file)
+            path = folder.path_of(folder.find_photo(image, label_file))
         except PhotoNotFound as error:
             missing.append(f"{file.name}, images[{row}]: {error}")
         width, height = (entry.width, entry.height) if entry.width and entry.height else (0, 0)
-        photos[image] = LabelledPhoto(image, path, split, True, width, height, str(file), id_text(entry.id))
+        photos[image] = LabelledPhoto(image, path, split, True, width, height, source, key)
 
     used = set(instances["object"].unique())
     parents = {tidy(entry.supercategory or "") for entry in content.categories if entry.supercategory != entry.name}
-    objects = [name for name in names.values() if name in used or name not in parents]
+    objects = [name for name in names.values() if name in used or name not in parents | markers]
     return Labels.of(photos.values(), instances, objects=objects, missing=missing)
 
 

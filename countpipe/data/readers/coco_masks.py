@@ -10,7 +10,8 @@ import numpy as np
 from pycocotools import mask as rle
 
 from countpipe.data.json_files import read_json
-from countpipe.data.readers.coco import Id, id_text
+from countpipe.data.readers.coco import id_text
+from countpipe.data.readers.coco_annotations import Id
 
 
 class _Annotation(msgspec.Struct):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from countpipe.data.json_files import read_json
 from countpipe.data.labels import LabelledPhoto, Labels
 from countpipe.data.names import number_word
@@ -11,11 +9,14 @@ from countpipe.data.readers.folder import DatasetFolder, PhotoNotFound, refuse_i
 from countpipe.errors import CountpipeError
 
 
-def is_dataset(root: Path) -> bool:
-    return (root / "answers.txt").is_file() and (root / "questions").is_dir()
+def label_files(folder: DatasetFolder) -> list[str]:
+    questions = [file for file in folder.with_suffix("_questions.json") if file.startswith("questions/")]
+    if not (questions and "answers.txt" in folder.files):
+        return []
+    return [*questions, "answers.txt", *folder.with_suffix("/_annotations.txt", "/_classes.txt")]
 
 
-def read(folder: DatasetFolder) -> Labels:
+def read(folder: DatasetFolder, _files: list[str]) -> Labels:
     second = next((name for name in ("test", "valid") if (folder.root / name).is_dir()), "test")
     return Labels.joined([_read_split(folder, "train", "train"), _read_split(folder, second, "test")])
 
@@ -43,7 +44,7 @@ def _read_split(folder: DatasetFolder, name: str, split: str) -> Labels:
     for image, row_name in (dict.fromkeys((box[0] for box in instances), f"{name}/_annotations.txt") | rows_of).items():
         path = None
         try:
-            path = folder.find_photo(image, file)
+            path = folder.path_of(folder.find_photo(image, folder.relative(file)))
         except PhotoNotFound as error:
             missing.append(f"{row_name}: {error}")
         photos.append(LabelledPhoto(image, path, split, exhaustive=False))
@@ -54,9 +55,9 @@ def _boxes(folder: DatasetFolder, name: str) -> list[tuple]:
     file = folder.root / name / "_annotations.txt"
     if not file.is_file():
         return []
-    classes = dict(enumerate(folder.text(file.with_name("_classes.txt")).split()))
+    classes = dict(enumerate(folder.text(f"{name}/_classes.txt").split()))
     instances, problems = [], []
-    for number, line in enumerate(folder.text(file).splitlines(), start=1):
+    for number, line in enumerate(folder.text(f"{name}/{file.name}").splitlines(), start=1):
         picture, *boxes = line.split() or [""]
         for box in boxes:
             try:

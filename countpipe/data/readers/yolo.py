@@ -1,113 +1,114 @@
-"""YOLO folders: a text file of boxes or polygons for each photo."""
+"""YOLO: a text file of boxes or polygons for each photo."""
 
 from __future__ import annotations
 
-import math
-from pathlib import Path, PurePosixPath
+import re
+from pathlib import Path
 
-import yaml
-
-from countpipe.data.labels import LabelledPhoto, Labels
-from countpipe.data.photos import SUFFIXES
-from countpipe.data.readers.folder import DatasetFolder, refuse_if_any, split_named, tidy
+from countpipe.data.labels import Labels
+from countpipe.data.readers import yolo_config
+from countpipe.data.readers.collector import SHARES, LabelCollector, PhotoEntry
+from countpipe.data.readers.folder import DatasetFolder, is_photo_name, parent_of, stem_of
+from countpipe.data.readers.pairing import paired_photos
+from countpipe.data.readers.yolo_classes import ClassLists, class_list_files
+from countpipe.data.readers.yolo_config import YoloConfig
+from countpipe.data.readers.yolo_rows import RowLayout, parse_row, starts_with_a_row
+from countpipe.data.readers.yolo_splits import YoloSplits, splits_of_config, splits_of_lists
 from countpipe.errors import CountpipeError
 
-_NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
+
+def label_files(folder: DatasetFolder) -> list[str]:
+    """Text files that hold rows or belong to a photo, whatever they are called."""
+    class_lists = set(class_list_files(folder))
+    starts = {file: folder.start_of(file, 512) for file in folder.with_suffix(".txt") if file not in class_lists}
+    with_rows = {file for file, start in starts.items() if starts_with_a_row(start)}
+    if not (with_rows or (starts and (class_lists or config_files(folder)))):
+        return []
+    pairs = paired_photos(folder, starts)
+    label_folders = set(map(parent_of, with_rows))
+    labelled = {photo for file, start in starts.items() if file in with_rows or not start for photo in pairs[file]}
+
+    def is_label_file(file: str) -> bool:
+        if not (pairs[file] and starts[file]):
+            return bool(pairs[file])
+        # Other text that belongs to a photo is a faulty label file, unless it is a list or a note beside a real one.
+        is_list = is_photo_name(starts[file].split(b"\n")[0].strip().decode("latin-1"))
+        return not is_list and labelled.isdisjoint(pairs[file]) and (not with_rows or parent_of(file) in label_folders)
+
+    return [file for file in starts if file in with_rows or is_label_file(file)]
 
 
-def is_dataset(folder: DatasetFolder) -> bool:
-    photos = {_pairing(file) for file in folder.files if file.lower().endswith(tuple(SUFFIXES))}
-    texts = [file for file in folder.files if file.lower().endswith(".txt")]
-    return any(_pairing(file) in photos or "labels" in file.lower().split("/") for file in texts)
-
-
-def _pairing(file: str) -> tuple[str, ...]:
-    """What a photo and its label file have in common."""
-    return tuple(
-        part for part in PurePosixPath(file.casefold()).with_suffix("").parts if part not in ("images", "labels")
-    )
-
-
-def read(folder: DatasetFolder) -> Labels:
-    names, has_keypoints = _class_names(folder)
-    images = [file for file in folder.files if file.lower().endswith(tuple(SUFFIXES))]
-    if any("images" in file.lower().split("/") for file in images):  # Pictures elsewhere are plots and the like.
-        images = [file for file in images if "images" in file.lower().split("/")]
-    photo_folders = {_pairing(file)[:-1] for file in images}
-    image_of: dict[tuple[str, ...], str] = {}
-    problems = [
-        f"{file} and {image_of[_pairing(file)]} would share one label file"
-        for file in images
-        if image_of.setdefault(_pairing(file), file) != file
+def config_files(folder: DatasetFolder) -> list[str]:
+    names_classes = re.compile(rb"""(?:^|[{,])[ \t"']*names["']?\s*:""", re.M)
+    return [
+        file for file in folder.with_suffix(*yolo_config.SUFFIXES) if names_classes.search(folder.start_of(file, 2**20))
     ]
-    # By YOLO's convention, a photo with no label file has nothing in it.
-    photos = [_photo(file, str(folder.root / file)) for file in images]
-    instances, missing = [], []
-    for file in filter(_is_label_file, folder.files):
-        image = image_of.get(_pairing(file))
-        if image is None:
-            if _pairing(file)[:-1] not in photo_folders and "labels" not in file.lower().split("/"):
-                continue
-            missing.append(f"{file}: there is no photo of that name")
-            photos.append(_photo(image := file, None))
-        for number, line in enumerate(folder.text(folder.root / file).splitlines(), start=1):
+
+
+def read(folder: DatasetFolder, files: list[str], named: str | None = None) -> Labels:
+    """``named`` is the YAML or the class list that the user gave as the dataset."""
+    is_config_named = named is not None and named.lower().endswith(yolo_config.SUFFIXES)
+    config_names = [named] if named and is_config_named else config_files(folder)
+    configs = [YoloConfig.load(folder.root / file, folder.options.encoding) for file in config_names]
+    folder.report.files += config_names
+    defined = _defined_splits(folder, configs)
+    splits = defined or splits_of_lists(folder)
+    folder.report.files += splits.files
+
+    collector, photos = LabelCollector(folder), {}
+    for file, namesakes in paired_photos(folder, files).items():
+        inside = [photo for photo in namesakes if photo in splits.photos]
+        if defined and not (inside if namesakes else defined.covers(file)):
+            folder.report.leave_out(f"label files that are in no split of {', '.join(config_names)}", file)
+            continue
+        photos[file] = photo = collector.paired_photo(file, inside or namesakes)
+        photo.size, photo.split = SHARES, splits.photos.get(photo.file or "", photo.split)
+    collector.add_listed(splits.lists)
+    labelled = set(map(stem_of, photos))
+    folder.report.leave_out(
+        "listed photos that are not there and have no labels",
+        *(reason for stem, reason in splits.not_found.items() if stem not in labelled),
+    )
+    folder.splits = defined.photos if defined else None
+    _add_rows(collector, photos, ClassLists(folder, configs, named), any(one.has_keypoints for one in configs))
+    return collector.labels()
+
+
+def _defined_splits(folder: DatasetFolder, configs: list[YoloConfig]) -> YoloSplits | None:
+    """The splits of all of the YAMLs together. Two in one folder must say the same."""
+    whole: YoloSplits | None = None
+    in_folder: dict[Path, tuple] = {}
+    for config in configs:
+        splits = splits_of_config(folder, config)
+        meaning = (config.names, splits and splits.photos)
+        first, first_meaning = in_folder.setdefault(config.file.parent, (config, meaning))
+        if first_meaning[0] != meaning[0] or (splits and first_meaning[1] not in (None, meaning[1])):
+            raise CountpipeError(
+                f"{config.file.parent} holds two datasets, {first.file.name} and {config.file.name}: name one of them"
+            )
+        if splits:
+            whole = splits if whole is None else whole.joined(splits)
+    return whole
+
+
+def _add_rows(collector: LabelCollector, photos: dict[str, PhotoEntry], lists: ClassLists, has_keypoints: bool) -> None:
+    folders = {file: (parent_of(file), parent_of(photo.file or file)) for file, photo in photos.items()}
+    names_in = lists.for_folders(set(folders.values()))
+    collector.objects = [name for names in names_in.values() for name in names.values()]
+    rows = []
+    for file in photos:
+        for number, line in enumerate(collector.folder.text(file).splitlines(), start=1):
             try:
-                if line.strip() and not line.startswith("#"):
-                    instances.append((image, *_instance(line, names, has_keypoints), False))
+                if (line := line.strip(" \t\x1a")) and not line.startswith("#"):
+                    rows.append((file, number, parse_row(line)))
             except ValueError as error:
-                problems.append(f"{file}, line {number}: {error}")
-    refuse_if_any(folder.root, problems)
-    return Labels.of(photos, instances, objects=names.values(), missing=missing)
-
-
-def _photo(image: str, path: str | None) -> LabelledPhoto:
-    return LabelledPhoto(image, path, split_named(image.rpartition("/")[0]), box_width=1, box_height=1)
-
-
-def _is_label_file(file: str) -> bool:
-    name = file.lower().rpartition("/")[2]
-    lists_photos = split_named(name) and name[:-4].isalpha()  # As train.txt does.
-    is_list = lists_photos or name in _NAME_LISTS or name.startswith(("readme", "license"))
-    return name.endswith(".txt") and not is_list
-
-
-def _instance(line: str, names: dict[int, str], has_keypoints: bool) -> tuple[str, float, float, float, float]:
-    try:
-        label, *numbers = (float(word.replace(",", ".")) for word in line.split())
-    except ValueError:
-        raise ValueError(f"expected a class number and coordinates, not {line[:60]!r}") from None
-    if label not in names:
-        raise ValueError(f"class {label:g} has no name; the dataset names {len(names)} classes")
-    if len(numbers) in (4, 5) or (has_keypoints and len(numbers) > 5):  # A fifth number is a confidence or a track.
-        x, y, width, height = numbers[:4]
-        box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    elif len(numbers) >= 6:
-        xs, ys = numbers[0 : len(numbers) // 2 * 2 : 2], numbers[1::2]
-        box = (min(xs), min(ys), max(xs), max(ys))
-    else:
-        raise ValueError(f"expected a class and at least four coordinates, not {line[:60]!r}")
-    if not all(math.isfinite(value) and -0.5 <= value <= 1.5 for value in box):
-        raise ValueError("coordinates must be shares of the photo, from 0 to 1")
-    return (names[int(label)], *box)
-
-
-def _class_names(folder: DatasetFolder) -> tuple[dict[int, str], bool]:
-    for file in folder.with_suffix(".yaml", ".yml"):
-        settings = _settings(file, folder)
-        if isinstance(names := settings.get("names"), list | dict):
-            numbered = names.items() if isinstance(names, dict) else enumerate(names)
-            try:
-                return {int(number): tidy(name) for number, name in numbered}, "kpt_shape" in settings
-            except (TypeError, ValueError):
-                raise CountpipeError(f"{file}: 'names' must list the classes, or map numbers to them") from None
-    for file in folder.with_suffix(*_NAME_LISTS):
-        return dict(enumerate(map(tidy, folder.text(file).strip().splitlines()))), False
-    raise CountpipeError(f"{folder.root} does not name its classes: add data.yaml with 'names', or classes.txt")
-
-
-def _settings(file: Path, folder: DatasetFolder) -> dict:
-    try:
-        settings = yaml.load(folder.text(file), yaml.BaseLoader)  # All text: a class may be called "no" or "010".
-    except yaml.YAMLError as error:
-        raise CountpipeError(f"{file} is not valid YAML: {error}") from None
-    return settings if isinstance(settings, dict) else {}
+                collector.problems.append(f"{file}, line {number}: {error}")
+    layout = RowLayout.of((row for _, _, row in rows), has_keypoints)
+    for file, number, row in rows:
+        names = names_in[folders[file]]
+        try:
+            if row[0] not in names:
+                raise ValueError(f"class {row[0]:g} has no name; the dataset names {len(names)} classes")
+            photos[file].add_box(names[int(row[0])], layout.box(row))
+        except ValueError as error:
+            collector.problems.append(f"{file}, line {number}: {error}")
