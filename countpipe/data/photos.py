@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from countpipe.data.levels import to_eight_bits
-from countpipe.data.listing import is_hidden, is_special, list_folder  # noqa: F401
+from countpipe.data.listing import is_special, list_folder
 from countpipe.errors import InputError
 
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray

@@ -95,7 +95,7 @@ def _workbook_rows(file: Path) -> Iterator[tuple[str, list[Row]]]:
         _refuse_if_huge(file)
         with CalamineWorkbook.from_path(file) as workbook:
             for title in (one.name for one in workbook.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet):
-                sheet = workbook.get_sheet_by_name(title)
+                sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
                 rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
                 # A photo's name is often merged down over the rows of its objects. A merged count is not repeated.
                 for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
