@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import countpipe
-from countpipe.cli.output import Format, printable, record_printer
+from countpipe.cli.output import Format, record_printer
+from countpipe.data.terminal_text import printable
 from countpipe.errors import CountpipeError
 
 if TYPE_CHECKING:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any
 
+from countpipe.data.terminal_text import printable
+
 # A table shows these as one note at the end of the line.
 _NOTE_COLUMNS = ("error", "needs_review", "reason")
 _NAME_COLUMNS = ("image", "folder", "object", "model")
@@ -17,11 +19,6 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
-
-
-def printable(text: str) -> str:
-    """A file's or an object's name may hold a terminal's control codes."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
