@@ -224,6 +224,6 @@ def _methods(plan: Plan) -> Mapping[int, str]:
 
 def _check_places(edit: Edit, photo: PhotoRecord) -> None:
     corrections.as_region(edit.region or [])
-    places = [*(edit.region or []), *(dot for change in edit.layers for dot in change.accept + change.add)]
+    places = [*(edit.region or []), *(dot for change in edit.layers for dot in (change.accept or []) + change.add)]
     if any(x > photo.width or y > photo.height for x, y in places):
         raise InputError(f"a dot or a corner lies outside the photo, which is {photo.width} by {photo.height} pixels")

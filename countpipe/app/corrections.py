@@ -70,7 +70,7 @@ def layer_states(plan: Plan, work: Work, region: Outline, suggestions: Mapping[i
     for one in plan.objects:
         layer, suggestion = work.layers.get(one.id, Layer()), suggestions.get(one.id)
         is_corrected = _covers(layer, region)
-        counted = suggestion.candidates[: suggestion.count] if suggestion and not is_corrected else []
+        counted = suggestion.counted if suggestion and not is_corrected else []
         own, suggested = inside(layer.dots, region), _uncovered(counted, layer)
         states.append(
             LayerState(object=one.id, own=own, suggested=suggested, is_corrected=is_corrected, suggestion=suggestion)
@@ -98,7 +98,7 @@ def _tally(layer: LayerState, suggestion: Suggestion | None) -> Tally:
 def apply_edit(edit: Edit, plan: Plan, work: Work, size: Size, suggestions: Mapping[int, Suggestion]) -> None:
     region = region_of(plan, work, size)
     for change in edit.layers:
-        _change_layer(work.layers.setdefault(change.object, Layer()), change, region)
+        _change_layer(work.layers.setdefault(change.object, Layer()), change, region, suggestions.get(change.object))
         work.region = region  # From now on, the plan's region does not move this photo's.
 
     if edit.checked:
@@ -112,7 +112,7 @@ def apply_edit(edit: Edit, plan: Plan, work: Work, size: Size, suggestions: Mapp
     for object_id, suggestion in suggestions.items():
         layer = work.layers.get(object_id)
         is_free = layer and object_id not in work.checked_for and layer.covered == [region]
-        if layer and is_free and set(layer.dots) == set(suggestion.candidates[: suggestion.count]):
+        if layer and is_free and set(layer.dots) == set(suggestion.counted):
             del work.layers[object_id]
 
     if edit.region is not None:
@@ -121,9 +121,10 @@ def apply_edit(edit: Edit, plan: Plan, work: Work, size: Size, suggestions: Mapp
             work.checked_for = []
 
 
-def _change_layer(layer: Layer, change: LayerEdit, region: Outline) -> None:
+def _change_layer(layer: Layer, change: LayerEdit, region: Outline, suggestion: Suggestion | None) -> None:
     if not _covers(layer, region):
-        layer.dots += _uncovered(change.accept, layer)
+        latest = suggestion.counted if suggestion else []
+        layer.dots += _uncovered(latest if change.accept is None else change.accept, layer)
         layer.covered.append(region)
     removed = set(change.remove)
     layer.dots = list(dict.fromkeys([*(dot for dot in layer.dots if dot not in removed), *change.add]))

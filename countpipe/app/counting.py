@@ -77,21 +77,23 @@ class Counting:
         try:
             asked = [self._prepare(collection, question) for question in questions]
         except Exception as error:
-            self.problems[collection.name] = _explained(error)
-            raise CountpipeError(self.problems[collection.name]) from error
+            raise self._halt(collection, error) from error
         try:
             looks = self._looks(collection, photo, {counter for counter, _ in asked}, keep)
             results = [looks[counter].ask({"": query})[""] for counter, query in asked]
-        except CountpipeError as error:
-            if not isinstance(error, InputError):  # Such as an encoder that cannot be downloaded.
-                self.problems[collection.name] = str(error)
-                raise
+        except InputError as error:
             collection.record_failure(photo, error)
+        except (CountpipeError, OSError) as error:  # Such as an encoder that cannot be downloaded.
+            raise self._halt(collection, error) from error
         except Exception as error:  # One bad photo costs its own row only.
             collection.record_failure(photo, InputError(_explained(error)))
         else:
             suggestions = [_suggestion(result, photo) for result in results]
             collection.record_answers(photo, list(zip(questions, suggestions, strict=True)))
+
+    def _halt(self, collection: Collection, error: Exception) -> CountpipeError:
+        self.problems[collection.name] = message = _explained(error)
+        return CountpipeError(message)
 
     def _looks(
         self, collection: Collection, record: PhotoRecord, counters: set[Counter], keep: bool

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import unicodedata
 
 from countpipe.app.collection import Collection, NotFound
 from countpipe.app.schema import MAX_OBJECTS, ExamplesChange, ObjectChange
@@ -14,9 +15,17 @@ from countpipe.errors import InputError
 from countpipe.files import atomically
 
 
+def _checked_name(name: str) -> str:
+    name = " ".join(name.split())
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise InputError("an object's name cannot hold control characters")
+    canonical(name)  # It refuses an empty name, and one that is too long.
+    return name
+
+
 def object_named(plan: Plan, name: str) -> CountedObject:
     """The plan's object of this name, which is added or brought back if need be."""
-    name = " ".join(name.split())
+    name = _checked_name(name)
     phrase, known = canonical(name), plan.objects + plan.removed
     found = next((one for one in known if canonical(one.name) == phrase), None)
     found = found or CountedObject(id=max((one.id for one in known), default=0) + 1, name=name)
@@ -44,13 +53,12 @@ def add_object(collection: Collection, change: ObjectChange) -> CountedObject:
 
 def change_object(collection: Collection, object_id: int, change: ObjectChange) -> CountedObject:
     with collection.store.transaction():
-        name = " ".join((change.name or _object_with_id(collection.store.plan(), object_id).name).split())
+        name = _checked_name(change.name or _object_with_id(collection.store.plan(), object_id).name)
     model = choose_model(change.model, name) if change.model else None
     with collection.changing_plan() as plan:
         changed = _object_with_id(plan, object_id)
         if any(one is not changed and canonical(one.name) == canonical(name) for one in plan.objects):
             raise InputError(f"{name} is being counted already")
-        canonical(name)  # It refuses an empty name, and one that is too long.
         changed.name = name
         if "model" in change.model_fields_set:
             changed.model = model

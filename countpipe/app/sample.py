@@ -1,4 +1,4 @@
-"""A sample to try the app on: generated photos of beans on a cloth."""
+"""A sample to try the app on: generated photos of beans on a cloth, with a few stones for a model to be fooled by."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from PIL import Image, ImageDraw, ImageFilter
 from countpipe.app.stored import Box
 
 SIZE = (1200, 900)
-BEANS_IN_EACH = (86, 47, 132, 64, 109, 58)
+BEANS_AND_STONES = ((86, 5), (47, 3), (124, 8), (64, 4), (109, 6), (58, 0))
 _LIGHT = np.array([-0.45, -0.55, 0.7])
+# Of the skin, and of its speckles.
+_BEAN_COLOURS, _STONE_COLOURS = np.array([[[228, 200, 166], [140, 58, 52]], [[186, 186, 182], [140, 140, 142]]])
 
 
 class Bean(NamedTuple):
@@ -37,25 +39,25 @@ def write_sample(folder: Path) -> list[list[Bean]]:
     """Write ``beans-1.jpg`` and the rest, and return where the beans are in each."""
     folder.mkdir(parents=True, exist_ok=True)
     layouts = []
-    for number, count in enumerate(BEANS_IN_EACH, 1):
-        picture, beans = bean_photo(count, seed=number)
+    for number, (count, stones) in enumerate(BEANS_AND_STONES, 1):
+        picture, beans = bean_photo(count, number, stones=stones)
         picture.save(folder / f"beans-{number}.jpg", quality=90)
         layouts.append(beans)
     return layouts
 
 
-def bean_photo(count: int, seed: int, size: tuple[int, int] = SIZE) -> tuple[Image.Image, list[Bean]]:
+def bean_photo(count: int, seed: int, size: tuple[int, int] = SIZE, stones: int = 0) -> tuple[Image.Image, list[Bean]]:
     random = np.random.default_rng(seed)
-    beans = _scattered(count, size, random)
+    beans = _scattered(count + stones, size, random)
     shadows = Image.new("L", size)
     for bean in beans:
         ImageDraw.Draw(shadows).line(np.add(_spine(bean), (4, 6)).ravel().tolist(), 170, round(bean.width * 2))
     picture = _cloth(size, random)
     picture.paste((8, 16, 24), mask=shadows.filter(ImageFilter.GaussianBlur(6)))
-    for bean in beans:
-        sprite = _sprite(bean, random)
+    for index, bean in enumerate(beans):
+        sprite = _sprite(bean, _BEAN_COLOURS if index < count else _STONE_COLOURS, random)
         picture.paste(sprite, (round(bean.x) - sprite.width // 2, round(bean.y) - sprite.height // 2), sprite)
-    return picture, beans
+    return picture, beans[:count]
 
 
 def _spine(bean: Bean, share: float = 0.85) -> np.ndarray:
@@ -90,7 +92,7 @@ def _cloth(size: tuple[int, int], random: np.random.Generator) -> Image.Image:
     return Image.fromarray((shade[..., None] * np.float32([66, 92, 112])).clip(0, 255).astype(np.uint8))
 
 
-def _sprite(bean: Bean, random: np.random.Generator) -> Image.Image:
+def _sprite(bean: Bean, colours: np.ndarray, random: np.random.Generator) -> Image.Image:
     """A speckled, slightly bent ellipsoid, lit from the top left."""
     half = int(bean.length) + 3
     down, across = np.mgrid[-half : half + 1, -half : half + 1]
@@ -101,7 +103,7 @@ def _sprite(bean: Bean, random: np.random.Generator) -> Image.Image:
     normal = np.dstack([along * cos - aside * sin, along * sin + aside * cos, np.sqrt((1 - radius**2).clip(0))])
     lit = (normal @ _LIGHT / np.linalg.norm(normal, axis=2).clip(1e-6)).clip(0, 1)[..., None]
     speckles = (_noise(across.shape, (16, 16), random) - random.uniform(0.3, 1)).clip(0, 0.5)[..., None] * 1.6
-    skin = np.array([228, 200, 166]) * random.uniform(0.88, 1.04) * (1 - speckles) + np.array([140, 58, 52]) * speckles
+    skin = colours[0] * random.uniform(0.88, 1.04) * (1 - speckles) + colours[1] * speckles
     colour = skin * (0.4 + 0.65 * lit) + 40 * lit**40
     opacity = ((1 - radius) * bean.width).clip(0, 1) * 255
     return Image.fromarray(np.dstack([colour, opacity]).clip(0, 255).astype(np.uint8))

@@ -22,8 +22,8 @@ Status = Literal["waiting", "counted", "edited", "checked", "failed"]
 
 class LayerEdit(Model):
     object: int
-    accept: Dots = Field([])
-    """The model's dots that were on screen. They become the person's, unless another tab got there first."""
+    accept: Dots | None = None
+    """The model's dots that were on screen, by default its latest. The first edit makes them the person's."""
     remove: Dots = Field([])
     add: Dots = Field([])
 

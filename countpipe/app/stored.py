@@ -72,3 +72,7 @@ class Suggestion(Model):
     high: int
     reason: str | None = None
     """Why it needs review, if it does."""
+
+    @property
+    def counted(self) -> list[Point]:
+        return self.candidates[: self.count]

@@ -140,7 +140,8 @@ export class Editor extends Observable {
       layers: change.layers.map(({ object, add, remove }) => ({ object, add: remove, remove: add })),
       region: change.region && this.region,
     };
-    const layers = change.layers.map((layer, index) => ({ ...layer, accept: shown[index]?.suggested }));
+    const accepted = shown.map((layer) => (layer?.isCorrected ? undefined : layer?.suggested));
+    const layers = change.layers.map((layer, index) => ({ ...layer, accept: accepted[index] }));
     this.outbox.add(state, { ...change, layers, ...more });
     return reverse;
   }

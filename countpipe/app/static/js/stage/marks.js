@@ -31,7 +31,7 @@ export function spriteOf(index, colour, radius) {
   Object.assign(context, {
     fillStyle: colour,
     strokeStyle: EDGE,
-    lineWidth: Math.min(2.5, radius / 3),
+    lineWidth: Math.min(2.5, Math.max(1, radius / 3.5)),
     lineJoin: "round",
   });
   context.fill();

@@ -46,7 +46,7 @@ export class Stage extends Observable {
 
   /** On the screen. Dots shrink as they crowd, so that the things under them still show. */
   get dotRadius() {
-    return clamp(this.editor.spacing * this.view.scale * 0.2, 2, 7);
+    return clamp(this.editor.spacing * this.view.scale * 0.17, 2, 6);
   }
 
   /**
