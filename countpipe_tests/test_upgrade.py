@@ -71,4 +71,4 @@ def test_it_keeps_its_history_gives_the_same_counts_and_retrains(released, home,
         new, old = instance.fetch_materializations(dg.AssetKey("patch_embeddings"), limit=9).records
     assert (old.partition_key, new.partition_key) == (None, "shelf")
     assert new.asset_materialization.metadata["encoder"] == old.asset_materialization.metadata["encoder"]
-    assert new.asset_materialization.metadata["newly embedded"].value == 0
+    assert new.asset_materialization.metadata["shelf: newly embedded"].value == 0

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 import dagster as dg
@@ -60,8 +61,8 @@ def dataset_asset(
                     save_settings(settings)
                 if marks_finished:
                     remember_finished(settings)
-            named = {} if is_shared else {"dataset": settings.dataset_name}
-            metadata = {**named, **result.metadata, "seconds": round(time.perf_counter() - started, 2)}
+            shown = {**result.metadata, "seconds": round(time.perf_counter() - started, 2)}
+            metadata = shown if is_shared else _named(shown, settings.dataset_name)
             yield dg.MaterializeResult(metadata=metadata, data_version=result.data_version)
 
         declared = {
@@ -84,6 +85,16 @@ def dataset_asset(
     return declare
 
 
+def _named(metadata: dict[str, Any], dataset: str) -> dict[str, Any]:
+    """Dagster draws one line for each number's label, so the dataset's name in it keeps two datasets apart."""
+
+    def label(name: str, value: object) -> str:
+        is_plotted = isinstance(value, Real) and not isinstance(value, bool) and not name.startswith("dagster/")
+        return f"{dataset}: {name.removeprefix(dataset + ': ')}" if is_plotted else name
+
+    return {"dataset": dataset} | {label(name, value): value for name, value in metadata.items()}
+
+
 def is_launched_alone(group: str) -> bool:
     """Whether someone picked this run's assets from one group, as opposed to pressing "Materialize all"."""
     context = dg.AssetExecutionContext.get()
@@ -102,11 +113,11 @@ def check(
             with plain_failures():
                 chosen = with_models(settings) if uses_models else settings
                 offenders = list(map(str, find(chosen, Workspace.named(settings.dataset_name))))
-            named = {} if is_shared else {"dataset": settings.dataset_name}
+            shown = {"offenders": len(offenders), "first offenders": offenders[:20]}
             return dg.AssetCheckResult(
                 passed=not offenders,
                 severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
-                metadata={**named, "offenders": len(offenders), "first offenders": offenders[:20]},
+                metadata=shown if is_shared else _named(shown, settings.dataset_name),
             )
 
         declared = {"asset": asset, "name": find.__name__, "description": find.__doc__, "blocking": blocking}

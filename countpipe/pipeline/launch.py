@@ -81,7 +81,9 @@ def launch(settings: Settings, countbench: bool = False) -> Finished:
     if not result.success:
         raise _failure(result)
     metadata = {
-        event.asset_key.to_user_string(): {key: entry.value for key, entry in event.materialization.metadata.items()}
+        event.asset_key.to_user_string(): {
+            key.removeprefix(f"{name}: "): entry.value for key, entry in event.materialization.metadata.items()
+        }
         for event in result.get_asset_materialization_events()
     }
     reports = [Path(metadata[asset]["report"]) for asset in _REPORTS if asset in metadata]

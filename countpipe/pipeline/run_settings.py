@@ -67,10 +67,21 @@ def _resource(context: dg.InitResourceContext) -> Iterator[Settings]:
     with ExitStack() as locks:
         with plain_failures():
             locks.enter_context(live_run(home, instance, run.run_id))
-            settings = settings_for(run.tags.get(PARTITION_TAG), context.resource_config)
+            settings = settings_for(
+                run.tags.get(PARTITION_TAG) or _checked_dataset(instance, run), context.resource_config
+            )
             _name_the_run(instance, run, settings.dataset_name)
             locks.enter_context(dataset_lock(home, settings.dataset_name, f"the run {run.run_id[:8]}", say))
         yield settings
+
+
+def _checked_dataset(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:
+    """The UI runs an asset's checks with no partition. That means the dataset it shows, the last to be made."""
+    if run.asset_selection or not run.asset_check_selection:
+        return None
+    event = instance.get_latest_materialization_event(next(iter(run.asset_check_selection)).asset_key)
+    made_by = event and instance.get_run_by_id(event.run_id)
+    return made_by.tags.get("dataset") if made_by else None
 
 
 def _name_the_run(instance: dg.DagsterInstance, run: dg.DagsterRun, name: str) -> None:
