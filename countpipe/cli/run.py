@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from countpipe.cli.datasets import Encoding
-from countpipe.cli.output import print_table
+from countpipe.cli.output import print_table, printable
 from countpipe.errors import CountpipeError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def run(
     with json_progress() as finish:
         finished = _launch(config, options, changes or [], countbench)
         decisions = [dict(zip(("model", "version", "decision"), row, strict=True)) for row in finished.decisions]
-        finish({"reports": list(map(str, finished.reports)), "decisions": decisions, "outcome": _outcome(finished)})
+        finish({"reports": list(map(str, finished.reports)), "decisions": decisions, "outcome": finished.outcome})
 
 
 def _launch(config: Path | None, options: dict[str, Any], changes: list[str], countbench: bool) -> "Finished":
@@ -69,15 +69,15 @@ def _launch(config: Path | None, options: dict[str, Any], changes: list[str], co
     return launch(Settings.checked(values), countbench)
 
 
-def _outcome(finished: "Finished") -> list[str]:
-    return [f"{model} version {version} was {decision}" for model, version, decision in finished.decisions]
-
-
 def _print(finished: "Finished") -> None:
     for report, scores in finished.reports.items():
-        print_table(scores.header, scores.cells())
+        if scores.rows:
+            print_table(scores.header, scores.cells())
         print(f"\nReport: {report}\n")
-    print(*_outcome(finished), sep="\n")
+    for model, version, decision in finished.decisions:
+        print(f"{model} version {version} was {decision}")
+    if finished.outcome:
+        print("", *map(printable, finished.outcome), sep="\n")
 
 
 def _parsed(change: str) -> tuple[str, Any]:

@@ -11,7 +11,7 @@ _PACKAGE = Path(__file__).parents[1]
 READING = ("data",)
 COUNTING = (*READING, "encoders", "kinds", "models", "counting", "evaluation")
 TRAINING = (*COUNTING, "training")
-REPORTING = (*TRAINING, "reporting", "pipeline/assets")
+REPORTING = (*TRAINING, "reporting", "tracking", "pipeline")
 
 
 @cache

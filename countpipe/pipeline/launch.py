@@ -25,6 +25,7 @@ from countpipe.pipeline.run_settings import as_run_config
 from countpipe.pipeline.settings import Settings
 from countpipe.pipeline.workspace import Workspace
 from countpipe.reporting import tables
+from countpipe.reporting.outcome import read_outcome
 from countpipe.reporting.page import METRICS
 from countpipe.reporting.shapes_report import results_table
 
@@ -37,6 +38,8 @@ class Finished(NamedTuple):
     """Model, version and what became of it."""
     metadata: dict[str, dict[str, Any]]
     """What each asset showed."""
+    outcome: list[str]
+    """Whether the new model is better, and what to do next."""
 
 
 def _selection(settings: Settings, countbench: bool) -> dg.AssetSelection:
@@ -88,7 +91,10 @@ def launch(settings: Settings, countbench: bool = False) -> Finished:
     }
     reports = [Path(metadata[asset]["report"]) for asset in _REPORTS if asset in metadata]
     decisions = [row for shown in metadata.values() for row in shown.get("decisions", [])]
-    return Finished({report: _scores(report) for report in reports}, decisions, metadata)
+    outcome = read_outcome(Workspace.named(name).folder) if "champion" in metadata else None
+    return Finished(
+        {report: _scores(report) for report in reports}, decisions, metadata, outcome.lines() if outcome else []
+    )
 
 
 def _scores(report: Path) -> tables.Table:

@@ -8,6 +8,7 @@ import dagster as dg
 
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
+from countpipe.kinds import photo_kinds
 from countpipe.pipeline import sources
 from countpipe.pipeline.locks import dataset_lock, live_run
 from countpipe.pipeline.partitions import PARTITION_TAG, add_partitions
@@ -71,6 +72,7 @@ def _resource(context: dg.InitResourceContext) -> Iterator[Settings]:
                 run.tags.get(PARTITION_TAG) or _checked_dataset(instance, run), context.resource_config
             )
             _name_the_run(instance, run, settings.dataset_name)
+            _prepare_registry(run, settings)
             locks.enter_context(dataset_lock(home, settings.dataset_name, f"the run {run.run_id[:8]}", say))
         yield settings
 
@@ -82,6 +84,14 @@ def _checked_dataset(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | 
     event = instance.get_latest_materialization_event(next(iter(run.asset_check_selection)).asset_key)
     made_by = event and instance.get_run_by_id(event.run_id)
     return made_by.tags.get("dataset") if made_by else None
+
+
+def _prepare_registry(run: dg.DagsterRun, settings: Settings) -> None:
+    """A registry that cannot take the models stops the run before the training, not after it."""
+    if run.asset_selection is None or dg.AssetKey("eval_reports") in run.asset_selection:
+        from countpipe.tracking.registry import Registry
+
+        Registry().prepare(settings.dataset_name, settings.named_models or [kind.name for kind in photo_kinds()])
 
 
 def _name_the_run(instance: dg.DagsterInstance, run: dg.DagsterRun, name: str) -> None:

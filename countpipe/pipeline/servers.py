@@ -11,10 +11,12 @@ from contextlib import ExitStack
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
+from countpipe.pipeline.links import announce_servers
 from countpipe.pipeline.locks import fail_dead_runs
 from countpipe.pipeline.partitions import add_partitions, known_datasets
 
 HOST = "127.0.0.1"
+_FIRST_PAGES = {"MLflow": "/#/models"}
 
 
 def _is_listening(port: int) -> bool:
@@ -47,22 +49,25 @@ def _stop_on_signals() -> None:
 
 def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> None:
     """Run Dagster, with its daemon, and MLflow until interrupted."""
-    from countpipe.tracking.connection import connect, database_uri, outside_uri
+    from countpipe.tracking.connection import database_uri, outside_uri
+    from countpipe.tracking.registry import Registry
 
     store = outside_uri() or database_uri(home)
     ports = {"Dagster": dagster_port} | ({} if store.startswith("http") else {"MLflow": mlflow_port})
     for name, port in ports.items():
         if _is_listening(port):
             raise CountpipeError(f"port {port} is in use: choose another with --{name.lower()}-port")
+    urls = {name: f"http://{HOST}:{port}" for name, port in ports.items()}
+    os.environ.update({f"COUNTPIPE_{name.upper()}_URL": url for name, url in urls.items()})
+    Registry(home).client  # noqa: B018  (It creates the database, which two servers must not do at once.)
     with open_instance(home) as instance:
         add_partitions(instance, *known_datasets())
         fail_dead_runs(home, instance)
-    connect(home)
+        announce_servers(instance, urls["Dagster"], urls.get("MLflow"))
     environment = os.environ | {
         "COUNTPIPE_HOME": str(home.root),
         "DAGSTER_HOME": str(home.dagster),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # With one worker, this takes MLflow from 2.5 GB to 0.4.
-        **{f"COUNTPIPE_{name.upper()}_URL": f"http://{HOST}:{port}" for name, port in ports.items()},
         **({"COUNTPIPE_RETRAIN": "on"} if retrain else {}),
     }
     commands = {
@@ -87,6 +92,7 @@ def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> Non
             processes[name] = process
         while not (ended := [name for name, process in processes.items() if process.poll() is not None]):
             for name in [name for name, port in ports.items() if _is_listening(port)]:
-                print(f"{name}: http://{HOST}:{ports.pop(name)}", flush=True)
+                del ports[name]
+                print(f"{name}: {urls[name]}{_FIRST_PAGES.get(name, '')}", flush=True)
             time.sleep(0.5)
     raise CountpipeError(f"{ended[0]}'s server stopped; its own message is above")

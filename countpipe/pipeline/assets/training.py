@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from countpipe.encoders.store import Store
+from countpipe.evaluation.scoring import model_digest
 from countpipe.home import Home
 from countpipe.kinds import photo_kinds
 from countpipe.kinds.description import PhotoKind, TrainingTask
@@ -15,7 +16,7 @@ from countpipe.pipeline.choice import starting_point, unless_chosen
 from countpipe.pipeline.code_versions import TRAINING
 from countpipe.pipeline.declaring import dataset_asset
 from countpipe.pipeline.settings import Settings
-from countpipe.pipeline.trained_models import TrainedModel, model_digest
+from countpipe.pipeline.trained_models import TrainedModel
 from countpipe.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
