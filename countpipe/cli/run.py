@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from countpipe.cli.datasets import Encoding
+from countpipe.cli.datasets import Background, Classes, Encoding
 from countpipe.cli.output import print_table, printable
 from countpipe.errors import CountpipeError
 
@@ -26,6 +26,8 @@ def run(
     start_from: Annotated[str | None, typer.Option(help="shipped, a model's folder, or models:/NAME@champion.")] = None,
     countbench: Annotated[bool, typer.Option("--countbench", help="Also score on CountBench.")] = False,
     encoding: Encoding = None,
+    unlabelled_as_background: Background = None,
+    classes: Classes = None,
     experiment: Annotated[
         str | None, typer.Option(help="On shapes: baseline, fusions, noise, duplicates, seeds.")
     ] = None,
@@ -40,8 +42,12 @@ def run(
     ] = "text",
 ) -> None:
     """Train, report and register, through Dagster. Work whose inputs are unchanged is not done again."""
+    from countpipe.data.readers.options import class_changes
+
     options: dict[str, Any] = {"dataset": dataset, "name": name, "models": models, "start_from": start_from}
-    options |= {"encoding": encoding, "lab.experiment": experiment, "lab.fusion": fusion, "lab.width": width}
+    options |= {"encoding": encoding, "unlabelled_as_background": unlabelled_as_background}
+    options |= {"classes": class_changes(classes) if classes else None}
+    options |= {"lab.experiment": experiment, "lab.fusion": fusion, "lab.width": width}
     if progress == "text":
         _print(_launch(config, options, changes or [], countbench))
         return

@@ -3,6 +3,7 @@
 import dagster as dg
 from pydantic import Field
 
+from countpipe.data.summary import summary
 from countpipe.home import Home
 from countpipe.pipeline import sources
 from countpipe.pipeline.locks import dataset_lock
@@ -27,7 +28,7 @@ def new_dataset(context: dg.OpExecutionContext, config: NewDataset) -> None:
         sources.check_source(settings)
         sources.check_name_is_free(settings, workspace)
         if settings.local_path:
-            sources.read(settings, settings.local_path)
+            context.log.info(summary(sources.read(settings, settings.local_path)))
         sources.claim_name(settings, workspace)
         save_settings(settings)
     add_partitions(context.instance, name)

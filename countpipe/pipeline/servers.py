@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Collection
 
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
@@ -24,12 +24,14 @@ def _is_listening(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
-def _stop(process: subprocess.Popen) -> None:
-    process.terminate()
-    try:
-        process.wait(30)
-    except subprocess.TimeoutExpired:
-        process.kill()
+def _stop(processes: Collection[subprocess.Popen]) -> None:
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        try:
+            process.wait(90)  # Dagster gives its own servers a minute, and killing it sooner would leave them running.
+        except subprocess.TimeoutExpired:
+            process.kill()
 
 
 def _stop_on_signals() -> None:
@@ -84,15 +86,16 @@ def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> Non
         ],
     }
     _stop_on_signals()
-    with ExitStack() as running:
-        processes = {}
+    processes: dict[str, subprocess.Popen] = {}
+    try:
         for name, port in ports.items():
             command = [sys.executable, "-m", *commands[name], "--host", HOST, "--port", str(port)]
-            running.callback(_stop, process := subprocess.Popen(command, env=environment))
-            processes[name] = process
+            processes[name] = subprocess.Popen(command, env=environment)
         while not (ended := [name for name, process in processes.items() if process.poll() is not None]):
             for name in [name for name, port in ports.items() if _is_listening(port)]:
                 del ports[name]
                 print(f"{name}: {urls[name]}{_FIRST_PAGES.get(name, '')}", flush=True)
             time.sleep(0.5)
+    finally:
+        _stop(processes.values())
     raise CountpipeError(f"{ended[0]}'s server stopped; its own message is above")

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from countpipe.data.balancing import ABSENT_PER_PHOTO, BALANCE_RATIO
 from countpipe.data.coco_download import OFFICIAL_URL
 from countpipe.data.countbench.records import QUESTIONS_URL, RECORDS_URL
-from countpipe.data.readers import DEFAULT_ENCODING, dataset_root
+from countpipe.data.readers import DEFAULT_ENCODING, dataset_name
 from countpipe.data.shapes import ShapeSettings
 from countpipe.data.splits import VALIDATION_SHARE
 from countpipe.encoders.spec import EncoderSpec
@@ -94,7 +94,9 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
     name: str | None = Field(None, description="By default, the dataset's folder's.")
     models: list[str] | None = Field(None, description=f"Any of {', '.join(KINDS)}. By default, those that suit.")
     start_from: str | None = Field(None, description="shipped, a model's folder, or models:/NAME@champion.")
-    encoding: str = Field(DEFAULT_ENCODING, description="Of CSV and YOLO label files.")
+    encoding: str = Field(DEFAULT_ENCODING, description="Of label files that are text.")
+    unlabelled_as_background: bool = Field(False, description="A photo with no labels holds nothing.")
+    classes: dict[str, str] = Field({}, description="New names for classes. One name merges them; an empty one drops.")
     validation_share: float = Field(VALIDATION_SHARE, gt=0, le=0.5)
     seed: int = Field(0, ge=0)
     tolerance: float = Field(0.1, ge=0, le=1, description="In reports, a count within this share is good enough.")
@@ -138,7 +140,7 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
     @property
     def dataset_name(self) -> str:
         if self.name is None:
-            folder = dataset_root(self.local_path).name if self.local_path else self.dataset
+            folder = dataset_name(self.local_path) if self.local_path else self.dataset
             return re.sub(r"[^\w.-]+|\.{3,}", "-", folder).strip(".-")[:80] or "dataset"
         return checked_name(self.name)
 

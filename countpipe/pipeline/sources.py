@@ -9,7 +9,7 @@ from countpipe.data.catalog import file_stamp
 from countpipe.data.coco_download import download_coco
 from countpipe.data.dataset import table_digest
 from countpipe.data.labels import Labels
-from countpipe.data.readers import dataset_root, read_labels
+from countpipe.data.readers import ReadOptions, dataset_root, read_labels
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
@@ -47,7 +47,7 @@ def built_in_dataset(name: str) -> Path:
 
 
 def read(settings: Settings, path: Path) -> Labels:
-    return read_labels(path, settings.encoding)
+    return read_labels(path, ReadOptions(settings.encoding, settings.unlabelled_as_background, settings.classes))
 
 
 def _origin(settings: Settings) -> str:

@@ -1,5 +1,6 @@
 """From a dataset's files to its tables."""
 
+import sys
 from collections.abc import Callable
 
 import dagster as dg
@@ -11,6 +12,7 @@ from countpipe.data.catalog import boxes_as_shares
 from countpipe.data.dataset import prepared_photos, table_digest
 from countpipe.data.labels import Labels
 from countpipe.data.splits import TRAIN
+from countpipe.data.summary import summary
 from countpipe.files import atomically, digest
 from countpipe.pipeline import sources
 from countpipe.pipeline.code_versions import READING
@@ -38,6 +40,7 @@ def coco_download(settings: Settings) -> dg.MaterializeResult:
     signature = sources.quick_signature(labels)
     earlier = workspace.read("photos") if workspace.table_file("photos").exists() else None
     photos = prepared_photos(labels, earlier, settings.validation_share)
+    print(what_was_read := summary(labels, photos["split"]), file=sys.stderr, flush=True)
     sources.claim_name(settings, workspace)
     stable = photos[["image", "content", "split", "exhaustive", "box_width", "box_height"]]
     content = digest(sources.labels_digest(labels), table_digest(stable))
@@ -57,6 +60,7 @@ def coco_download(settings: Settings) -> dg.MaterializeResult:
     sources.remember_read(workspace, signature)
     shown = {
         "source": str(path),
+        "what was read": what_was_read,
         "dagster/row_count": len(photos),
         **{f"{split} photos": int(count) for split, count in photos["split"].value_counts().items()},
         "objects": len(labels.objects),
