@@ -15,7 +15,7 @@ from countpipe.app.stored import Layer, Point
 from countpipe.data.catalog import boxes_as_shares
 from countpipe.data.labels import CORNERS, Labels
 from countpipe.data.photos import Photo
-from countpipe.data.readers import dataset_root, read_labels
+from countpipe.data.readers import read_labels
 from countpipe.errors import CountpipeError, InputError
 
 
@@ -31,7 +31,8 @@ def import_labels(collection: Collection, checked: bool) -> Imported:
     incomplete |= set(labels.photos.loc[~labels.photos["exhaustive"], "image"])
     by_image = dict(list(placed.groupby("image")))
 
-    imported = Imported(photos=0, dots=0, kept=0)
+    left_out = [f"{reason} ({len(items):,})" for reason, items in labels.report.left_out.items()]
+    imported = Imported(photos=0, dots=0, kept=0, left_out=left_out)
     with collection.changing_plan() as plan:
         ids = {name: object_named(plan, name).id for name in labels.objects}
         for image, photo in photos.items():
@@ -53,7 +54,7 @@ def import_labels(collection: Collection, checked: bool) -> Imported:
 
 def _read(collection: Collection) -> Labels:
     collection.rescan()
-    if collection.scan.skipped_links or dataset_root(collection.root) != collection.root:
+    if collection.scan.skipped_links:
         raise InputError("reading these labels would lead outside the folder: open the folder that holds it all")
     return read_labels(collection.root)
 

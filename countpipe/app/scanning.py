@@ -9,7 +9,7 @@ from pathlib import Path
 from countpipe.data.listing import is_hidden
 from countpipe.data.photos import SUFFIXES, is_photo
 
-LABEL_SUFFIXES = frozenset({".csv", ".json", ".tsv", ".txt", ".xlsx", ".xml", ".yaml", ".yml"})
+LABEL_SUFFIXES = frozenset({".csv", ".json", ".names", ".tsv", ".txt", ".xlsm", ".xlsx", ".xml", ".yaml", ".yml"})
 
 
 @dataclass

@@ -73,6 +73,8 @@ class Imported(Model):
     dots: int
     kept: int
     """Photos that were left alone, since they had been edited here."""
+    left_out: list[str]
+    """Each kind of label that was not read, and how many."""
 
 
 class Tally(Model):

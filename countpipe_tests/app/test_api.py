@@ -67,7 +67,7 @@ def labelled(tmp_path):
 def test_labels_open_as_dots_and_never_replace_corrections(labelled):
     pets, _ = labelled
     assert pets.send("GET")["has_label_files"]
-    assert pets.send("POST", "labels", checked=True) == {"photos": 3, "dots": 3, "kept": 0}
+    assert pets.send("POST", "labels", checked=True) == {"photos": 3, "dots": 3, "kept": 0, "left_out": []}
     assert [layer["own"] for layer in pets.photo("=café.png")["layers"]] == [[[16, 12]], [[45, 25]]]
     assert [row["summary"]["status"] for row in pets.rows().values()] == ["checked", "checked", "edited"]
     pets.edit("=café.png", layers=[{"object": 1, "add": [[3, 3]]}])

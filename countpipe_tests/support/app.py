@@ -110,7 +110,7 @@ class Person:
 
     def open(self, name):
         self.page.locator("#list").get_by_title(name, exact=True).click()
-        self.sees("#photo-name", name)
+        self.sees("#photo-name", name.rpartition("/")[2])
         self.waits_for_dots()
 
     def sees(self, selector, text, seconds=20):

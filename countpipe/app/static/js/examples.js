@@ -2,7 +2,7 @@ import { notify } from "./notices.js";
 
 /** @typedef {import("./editor.js").Editor} Editor */
 
-const UNNAMED = "things";
+export const UNNAMED = "things";
 
 /** @type {(object: CountedObject | undefined, photo: PhotoState | null) => Box[]} */
 const boxesIn = (object, photo) => (object?.examples?.content === photo?.content && object?.examples?.boxes) || [];

@@ -16,6 +16,8 @@ export class OpenPhoto extends Observable {
   #revision = 0;
   #fetches = 0;
   #isCounting = false;
+  /** Nobody chose this photo, so it may be passed over if it cannot be read. */
+  #isDefault = false;
 
   /** @param {import("./session.js").Session} session */
   constructor(session) {
@@ -31,6 +33,7 @@ export class OpenPhoto extends Observable {
 
   /** @param {number | null} id */
   open(id) {
+    this.#isDefault = false;
     if (id === this.id) return;
     Object.assign(this, { id, state: null, error: null });
     history.replaceState(null, "", `#${id ?? ""}`);
@@ -54,7 +57,11 @@ export class OpenPhoto extends Observable {
     const [row, plan] = [session.rows.get(this.id ?? 0), JSON.stringify(session.objects)];
     const isNewPlan = plan !== this.#plan;
     this.#plan = plan;
-    if (!row) return this.open(session.byDoubt[0]?.id ?? null);
+    if (!row || (this.#isDefault && this.error && session.byDoubt[0].id !== this.id)) {
+      this.open(session.byDoubt[0]?.id ?? null);
+      this.#isDefault = true;
+      return;
+    }
     this.isStale ||= isNewPlan;
     // A photo that cannot be read gets a new revision from every attempt, which must not prompt another.
     const isNewer = row.revision > this.#revision && !(this.error && row.summary?.status === "failed");

@@ -39,3 +39,9 @@ export function showStatus(badge, summary) {
   badge.textContent = STATUS_WORDS[status];
   return badge;
 }
+
+/**
+ * A photo's folder and its file's name. The file's name goes first where room is short.
+ * @param {string} path
+ */
+export const splitPath = (path) => [path.slice(0, Math.max(0, path.lastIndexOf("/"))), path.split("/").pop() ?? ""];

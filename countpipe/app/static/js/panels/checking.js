@@ -1,6 +1,6 @@
 import { find, setText } from "../dom.js";
 import { notify } from "../notices.js";
-import { showStatus } from "../words.js";
+import { showStatus, splitPath } from "../words.js";
 
 /**
  * The photo's name and status, whether it is saved, and the button that marks it as checked.
@@ -49,7 +49,7 @@ export function setUpChecking(stage, list) {
   function render() {
     const row = session.rows.get(photo.id ?? 0);
     Object.assign(find("#photo-name"), { title: row?.name ?? "" });
-    setText(find("#photo-name"), row?.name ?? "No photo");
+    setText(find("#photo-name"), splitPath(row?.name ?? "No photo")[1]);
     showStatus(find("#photo-status"), row?.summary ?? null).hidden = !row;
     button.disabled = !canCheck();
     button.classList.toggle("is-checked", editor.isChecked);

@@ -22,12 +22,13 @@ export function setUpLabels(stage) {
     Object.assign(button, { disabled: true, textContent: "Reading…" });
     try {
       const { checked } = find("#labels-checked", HTMLInputElement);
-      const { photos, dots, kept } = await session.api.openLabels({ checked });
+      const { photos, dots, kept, left_out: leftOut } = await session.api.openLabels({ checked });
       await session.refresh();
       dialog.close();
       stage.pick("dots");
       const spared = kept ? ` Your own dots were kept in ${several(kept, "photo")}.` : "";
-      notify(`Opened ${several(dots, "dot")} in ${several(photos, "photo")}.${spared}`);
+      const missed = leftOut.length ? `\nLeft out: ${leftOut.join("; ")}.` : "";
+      notify(`Opened ${several(dots, "dot")} in ${several(photos, "photo")}.${spared}${missed}`, { seconds: 10 });
     } catch (error) {
       showText(find("#labels-problem"), explain(error));
     }

@@ -1,4 +1,5 @@
-import { find } from "../dom.js";
+import { find, setText } from "../dom.js";
+import { UNNAMED } from "../examples.js";
 import { showMethods } from "./methods.js";
 import { ObjectCard } from "./object-card.js";
 
@@ -13,10 +14,14 @@ export function setUpObjects(stage) {
   /** @type {Map<number, ObjectCard>} */
   let cards = new Map();
 
+  // After boxing examples, a name that is typed is meant for them.
+  const unnamed = () => session.objects.find(({ name, examples }) => name === UNNAMED && examples);
+
   find("#add-object").onsubmit = (event) => {
     event.preventDefault();
     session.request(async () => {
-      editor.activate((await session.api.addObject({ name: input.value })).id);
+      const [id, change] = [unnamed()?.id, { name: input.value }];
+      editor.activate((await (id ? session.api.changeObject(id, change) : session.api.addObject(change))).id);
       input.value = "";
       stage.pick("dots");
       stage.canvas.focus();
@@ -33,6 +38,8 @@ export function setUpObjects(stage) {
     for (const layer of layers) cards.get(layer.object.id)?.render(layer);
     for (const id of ["#ask", "#pick-model"]) find(id).hidden = layers.length > 0;
     list.hidden = !layers.length;
-    input.placeholder = layers.length ? "Another thing to count" : "people, cars, oranges…";
+    const prompt = layers.length ? "Count another thing" : "people, cars, oranges…";
+    input.placeholder = unnamed() ? "What are they called?" : prompt;
+    setText(find("#add-object button"), unnamed() ? "Name" : "Count");
   });
 }

@@ -1,5 +1,5 @@
 import { find, make, rebuild, showText } from "../dom.js";
-import { number, several, showStatus } from "../words.js";
+import { number, several, showStatus, splitPath } from "../words.js";
 import { Thumbnails } from "./thumbnails.js";
 
 const ROW_HEIGHT = 60;
@@ -97,11 +97,13 @@ export class PhotoList {
     button.ariaCurrent = String(row.id === this.photo.id);
     rebuild(button, [row.stamp, row.summary], () => {
       const status = showStatus(make("span", { className: "badge" }), row.summary);
+      const [folder, file] = splitPath(row.name);
+      const note = make("span", { className: "badge" }, status, folder && ` · ${folder}`);
       const tallies = row.summary?.tallies ?? [];
       const total = tallies.length ? number(tallies.reduce((sum, { count }) => sum + count, 0)) : "";
       return [
         this.thumbnails.of(row),
-        make("span", { className: "row-text" }, make("span", {}, row.name), status),
+        make("span", { className: "row-text" }, make("span", {}, file), note),
         make("span", { className: "row-count" }, total),
       ];
     });
