@@ -1,6 +1,7 @@
 """How time and memory grow with the dataset. Each figure is a process of its own."""
 
 import sys
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,11 +35,9 @@ def full_coco(data, scratch):
     """Balancing, the MLP and the report on the whole of COCO's count table, with random embeddings."""
     from countpipe.counting.loading import load_counter
     from countpipe.evaluation.baselines import ZeroShotClip
-    from countpipe.evaluation.metrics import selection_error
-    from countpipe.evaluation.promotion import Contest
     from countpipe.evaluation.scoring import predictions
-    from countpipe.reporting.evaluation_report import Evaluated, write_evaluation_report
-    from countpipe.reporting.figures import count_distributions
+    from countpipe.reporting.evaluation_report import Evaluated, Evaluation, write_evaluation_report
+    from countpipe.reporting.page import Verdict
     from countpipe.training.loop import Schedule
     from countpipe.training.mlp import train_mlp
 
@@ -64,14 +63,12 @@ def full_coco(data, scratch):
 
     pairs = rebalanced(listed_and_absent_pairs(dataset, "train"))
     trained = train_mlp(folder := Path(scratch, "mlp"), dataset, pairs, store, Schedule(1, 2e-3, 0.05, 1), {})
-    test, validation = (
-        predictions(load_counter(folder), dataset, dataset.known_pairs(side), Path(scratch))
-        for side in ("test", "validation")
-    )
+    test = predictions(load_counter(folder), dataset, dataset.known_pairs("test"), Path(scratch))
     baseline = predictions(ZeroShotClip(store.spec), dataset, dataset.known_pairs("test"), Path(scratch))
-    evaluated = {"mlp": Evaluated(test, trained.curves, Contest(selection_error(validation), False))}
+    evaluated = {"mlp": Evaluated("mlp", datetime.now(), None, test, trained.curves, "a benchmark")}
+    verdict = Verdict("A benchmark.", "unsure")
     write_evaluation_report(
-        Path(scratch), "full", dataset, evaluated, {"zero-shot": baseline}, count_distributions({"": pairs})
+        Path(scratch), Evaluation("full", dataset, evaluated, {"zero-shot": baseline}, verdict, 0.1)
     )
     print(f"{len(photos):,} photos, {len(pairs):,} training pairs")
 

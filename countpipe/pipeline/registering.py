@@ -24,8 +24,6 @@ _SHOWN_SCORES = {"accuracy": "exactly right", "within_tolerance": "within the to
 
 def registered(registry: Recorder, model: TrainedModel) -> Any:
     """The model's version, made now unless it has one."""
-    if version := registry.with_key(model.registered_name, model.key):
-        return version
     context, dataset, record = dg.AssetExecutionContext.get(), model.dataset, model.record
     tags = {
         "dataset_fingerprint": dataset.fingerprint,
@@ -46,7 +44,8 @@ def registered(registry: Recorder, model: TrainedModel) -> Any:
             tags=tags,
         )
     )
-    context.instance.add_run_tags(context.run.run_id, {f"mlflow/{version.name}/{version.version}": version.run_id})
+    if version.tags.get("dagster.run_id") == context.run.run_id:
+        context.instance.add_run_tags(context.run.run_id, {f"mlflow/{version.name}/{version.version}": version.run_id})
     return version
 
 
@@ -55,7 +54,7 @@ def election_of(
 ) -> Election:
     """Register models of one dataset, and set them against its champions."""
     registry, workspace, dataset = Recorder(), models[0].workspace, models[0].dataset
-    entries = [Entry(registered(registry, one), one.folder, start) for one, start in zip(models, starts, strict=True)]
+    entries = [Entry(registered(registry, one), start) for one, start in zip(models, starts, strict=True)]
     return Election(
         registry,
         workspace.folder.name,

@@ -10,7 +10,7 @@ from typing import Any
 from countpipe.counting.bundle import SHIPPED
 from countpipe.data.dataset import Dataset
 from countpipe.data.names import canonical
-from countpipe.errors import CountpipeError, InputError
+from countpipe.errors import InputError
 from countpipe.evaluation.duels import Contender, Judge
 from countpipe.evaluation.promotion import Contest, Ruling, hold_contest, ignores_object, loss_to_a_constant
 from countpipe.evaluation.scoring import SavedModel
@@ -26,7 +26,6 @@ class Entry:
     """A model that this run trained, or found already trained."""
 
     version: Any
-    folder: Path
     start: Path | None = None
     """What it was fine-tuned from."""
 
@@ -49,14 +48,14 @@ class Election:
         self.judge, self._open, self._is_unattended = Judge(dataset), open_model, is_unattended
         self.models: dict[Contender, SavedModel] = {}
         self.versions: dict[Contender, Any] = {}
-        self._trained_encoders = {self._encoder(open_model(entry.folder)) for entry in entries}
+        self._trained_encoders = {self._encoder(open_model(registry.folder_of(entry.version))) for entry in entries}
 
         names = [entry.version.name for entry in entries]
         if for_the_dataset:
             names += [*(f"{name}-{kind.name}" for kind in photo_kinds()), name]
         self.shipped = self._if_it_can_answer(SHIPPED, THE_SHIPPED, 0) if for_the_dataset else None
         self.rulings = {one: self._sitting(one) for one in dict.fromkeys(names)}
-        self.entrants = {entry: self._of_version(entry.version, entry.folder) for entry in entries}
+        self.entrants = {entry: self._of_version(entry.version) for entry in entries}
         self.starts = {
             entry: entry.start and self._if_it_can_answer(entry.start, "its starting point", None) for entry in entries
         }
@@ -95,10 +94,10 @@ class Election:
         except InputError:
             return None
 
-    def _of_version(self, version: Any, folder: Path) -> Contender:
+    def _of_version(self, version: Any) -> Contender:
         origin, photos = version.tags.get(ORIGIN), version.tags.get(PHOTOS)
         called = origin if origin and origin.startswith(self.name) else title(version)
-        contender = self._contender(folder, called, None if photos is None else int(photos))
+        contender = self._contender(self.registry.folder_of(version), called, None if photos is None else int(photos))
         self.versions.setdefault(contender, version)
         return contender
 
@@ -106,17 +105,14 @@ class Election:
         """An alias as it stands. A champion that can no longer count leaves it vacant, and blocks nothing."""
         if (version := self.registry.champion(name)) is None:
             return Ruling(name, Contest(None, None))
-        why = "its files are gone"
-        if self.registry.has_files(version):
+        if fault := self.registry.fault_of(version):
+            why = f"its files are {fault}"
+        else:
             try:
-                champion = self._of_version(version, self.registry.folder_of(version))
+                champion = self._of_version(version)
                 return Ruling(name, Contest(champion, champion), champion, self.registry.was_chosen_by_hand(version))
             except InputError:
                 why = "it does not know all of today's objects"
-            except CountpipeError as error:
-                if "is damaged" not in str(error):  # A fault of the moment must not cost a champion its place.
-                    raise
-                why = "its files are damaged"
         return Ruling(name, Contest(None, None), why_vacant=f"{title(version)} was the champion, but {why}")
 
     def _rule_on_kind(self, entry: Entry) -> None:

@@ -42,7 +42,7 @@ class Recorder(Registry):
     @explained()
     def register(self, model: Submission) -> Any:
         """Record a model. The version is created last, so a crash leaves none, and the next call clears up."""
-        if version := self.with_key(model.name, model.key):
+        if (version := self.with_key(model.name, model.key)) and not self.fault_of(version):
             return version
         experiment = self._experiment(model.dataset)
         in_use = {version.run_id for version in self.versions(model.name)}

@@ -22,6 +22,7 @@ from countpipe.tracking.connection import (  # isort: skip
 import mlflow.artifacts
 
 from countpipe.counting.bundle import GRAPH, MANIFEST, WEIGHTS
+from countpipe.counting.loading import load_counter
 from countpipe.errors import CountpipeError
 from countpipe.files import atomically, digest
 from countpipe.home import Home
@@ -157,6 +158,20 @@ class Registry:
             listed = mlflow.artifacts.list_artifacts(uri, tracking_uri=self.client.tracking_uri)
             names = {file.path.rpartition("/")[2] for file in listed}
         return names >= {MANIFEST, WEIGHTS, GRAPH}
+
+    def fault_of(self, version: Any) -> str | None:
+        """If a version's own files are why it cannot count: "gone" or "damaged"."""
+        if not self.has_files(version):
+            return "gone"
+        folder = self.folder_of(version)
+        try:
+            load_counter(folder)
+        except CountpipeError as error:
+            # Anything else, such as an encoder that cannot be fetched just now, is not the version's fault.
+            if any(str(folder / name) in str(error) for name in (MANIFEST, WEIGHTS, GRAPH)):
+                return "damaged"
+            raise
+        return None
 
     @explained()
     def files_here(self, version: Any) -> list[Path]:

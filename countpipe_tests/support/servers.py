@@ -14,7 +14,7 @@ class Request(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.server.respond(self)
 
-    do_HEAD = do_POST = do_GET
+    do_HEAD = do_POST = do_PUT = do_GET
 
     def json(self):
         return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
