@@ -23,7 +23,7 @@ from countpipe.pipeline.links import announce_servers, mlflow_url
 from countpipe.pipeline.locks import live_run
 from countpipe.reporting.outcome import read_outcome
 from countpipe.tracking.connection import database_uri
-from countpipe.tracking.registry import Registry
+from countpipe.tracking.registry import DECISION, Registry
 from countpipe_tests.support.homes import metrics, run, versions
 from countpipe_tests.support.pictures import coco_json, discs, encoded, write_files
 
@@ -41,7 +41,7 @@ def test_a_version_has_the_reports_scores_its_decision_and_its_links(first_run):
     curve = [point.value for point in registry.client.get_metric_history(version.run_id, "validation_mmae")]
     assert len(curve) > 2
     assert data.metrics["validation_mmae"] == min(curve)
-    for part in ("[Report](#/experiments/", data.tags["dagster.run_url"], "It was promoted", f"MAE {total['mae']:.3f}"):
+    for part in ("[Report](#/experiments/", data.tags["dagster.run_url"], version.tags[DECISION], f"MAE {total['mae']:.3f}"):
         assert part in version.description
     with open_instance(home) as instance:
         assert instance.get_run_by_id(data.tags["dagster.run_id"]).tags["mlflow/shapes-mlp/1"] == version.run_id
@@ -101,16 +101,17 @@ def test_a_fine_tune_that_gains_nothing_and_then_removing_its_dataset(home, tmp_
     assert decision[2].startswith("not promoted: it does not beat the shipped counter")
     for name in ("my shelf", "my-shelf-instance"):
         assert model_digest(countpipe.model_folder(f"models:/{name}@champion")) == model_digest(SHIPPED)
-    assert f"{metrics(home, 'my-shelf')['counters']['shipped']['total']['mae']:.3f}" in command("models", "list", "my shelf")
+    assert f"{metrics(home, 'my-shelf')['counters']['shipped']['total']['mae']:.3f}" in command(
+        "models", "list", "my shelf"
+    )
     with monkeypatch.context() as plain_mlflow:  # As `mlflow models serve` finds it.
         plain_mlflow.setenv("MLFLOW_TRACKING_URI", database_uri(Home()))
         served = mlflow.artifacts.download_artifacts("models:/my-shelf@champion", dst_path=str(tmp_path / "served"))
     assert json.loads(next((tmp_path / served).rglob("artifacts/counter/model.json")).read_text())["dataset_objects"]
 
     assert "the shipped counter" in command("datasets", "list")
-    with open_instance(Home()) as instance, live_run(Home(), instance, "other"):
-        with pytest.raises(CountpipeError, match="in progress"):
-            command("datasets", "remove", "my-shelf", "--yes")
+    with open_instance(Home()) as instance, live_run(Home(), instance, "other"), pytest.raises(CountpipeError, match="in progress"):
+        command("datasets", "remove", "my-shelf", "--yes")
     assert "Nothing was removed" in command("datasets", "remove", "my-shelf")
     before = sum(file.stat().st_size for file in Home().embeddings.rglob("*.zip"))
     command("datasets", "remove", "my-shelf", "--yes")

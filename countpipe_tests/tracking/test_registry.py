@@ -129,7 +129,7 @@ def test_the_registry_on_postgresql_with_its_files_on_s3(postgres, home, tmp_pat
         assert countpipe.load("models:/nuts@champion").count(discs(["red"])).count >= 0
         assert sum(key.endswith("artifacts/counter/weights.safetensors") for key in bucket.objects) == 2
         bucket.is_refusing = True
-        with pytest.raises(CountpipeError, match="Failed to list artifacts|S3"):
+        with pytest.raises(CountpipeError, match="Failed to list artifacts"):
             Recorder().has_files(Registry().champion("nuts"))
     assert not (home / "mlflow.db").exists()
     assert not (tmp_path / "mlruns").exists()
