@@ -104,10 +104,9 @@ def _others(settings: Settings, election: Election) -> tuple[dict[str, pd.DataFr
 def _shown_scores(evaluation: Evaluation, counters: Mapping[str, Any]) -> Shown:
     shown: dict[str, Any] = {"scores": tables.headline(counters), "each count": tables.by_count(counters)}
     for kind in evaluation.models:
-        # Dagster draws one plot for each label, so the dataset's name keeps two datasets' scores apart.
         total = counters[kind]["total"]
         scores = {score: total[score] for score in ("mae", "mmae", "accuracy") if score in total}
-        shown |= {f"{evaluation.name}: {kind} test {score}": round(value, 4) for score, value in scores.items()}
+        shown |= {f"{kind} test {score}": round(value, 4) for score, value in scores.items()}
     if not is_dense(next(iter(counters.values()))):
         shown["accuracy by count"] = figures.accuracy_by_count(counters)
         shown["confusion"] = figures.confusion_matrices(

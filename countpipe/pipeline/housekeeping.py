@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
+from countpipe.data.readers.archives import unpacked_folder
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
@@ -130,7 +131,7 @@ def dataset_removal(name: str) -> Iterator[list[Removal]]:
         if user := _read_from(folder, _datasets()):
             raise CountpipeError(f"the photos of the dataset {user} are inside {folder}: move them out first")
         shards, download = _own_shards(name), _own_download(name)
-        shared = {"the stored features of its photos": shards, "its download": download}
+        shared = {"the stored features of its photos": shards, "its downloaded or unpacked copy": download}
         yield [
             *_old_versions(Recorder(), lambda model, dataset: dataset == name, keep=0),
             *(Removal(what, _size(paths), partial(_delete, paths)) for what, paths in shared.items() if paths),
@@ -156,9 +157,14 @@ def _read_from(folder: Path, datasets: Iterable[str]) -> str | None:
 
 
 def _own_download(name: str) -> list[Path]:
-    folder, others = Home().downloads / COCO, [other for other in _datasets() if other != name]
-    users = [one for one in (name, *others) if Workspace.named(one).source == COCO]
-    return [folder] if users == [name] and folder.exists() and not _read_from(folder, others) else []
+    """COCO's files, or the unpacked copy of a zip that is still there, unless another dataset reads them."""
+    source, others = Workspace.named(name).source, [other for other in _datasets() if other != name]
+    if not source or source in [Workspace.named(other).source for other in others]:
+        return []
+    if source != COCO and not Path(source).is_file():
+        return []
+    folder = Home().downloads / COCO if source == COCO else unpacked_folder(Path(source))
+    return [folder] if folder.exists() and not _read_from(folder, others) else []
 
 
 def _own_shards(name: str) -> list[Path]:

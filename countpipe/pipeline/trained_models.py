@@ -13,7 +13,6 @@ import pandas as pd
 from countpipe.counting.bundle import GRAPH, MANIFEST, WEIGHTS
 from countpipe.data.dataset import Dataset
 from countpipe.evaluation.scoring import SavedModel
-from countpipe.evaluation.scoring import model_digest as model_digest
 from countpipe.files import atomically, write_json
 from countpipe.home import Home
 from countpipe.pipeline.code_versions import COUNTING, TRAINING, code_version

@@ -12,6 +12,7 @@ from countpipe.cli import app
 from countpipe.counting.bundle import SHIPPED
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
+from countpipe.data.readers.archives import unpacked_folder
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
@@ -41,7 +42,12 @@ def test_a_version_has_the_reports_scores_its_decision_and_its_links(first_run):
     curve = [point.value for point in registry.client.get_metric_history(version.run_id, "validation_mmae")]
     assert len(curve) > 2
     assert data.metrics["validation_mmae"] == min(curve)
-    for part in ("[Report](#/experiments/", data.tags["dagster.run_url"], version.tags[DECISION], f"MAE {total['mae']:.3f}"):
+    for part in (
+        "[Report](#/experiments/",
+        data.tags["dagster.run_url"],
+        version.tags[DECISION],
+        f"MAE {total['mae']:.3f}",
+    ):
         assert part in version.description
     with open_instance(home) as instance:
         assert instance.get_run_by_id(data.tags["dagster.run_id"]).tags["mlflow/shapes-mlp/1"] == version.run_id
@@ -110,7 +116,11 @@ def test_a_fine_tune_that_gains_nothing_and_then_removing_its_dataset(home, tmp_
     assert json.loads(next((tmp_path / served).rglob("artifacts/counter/model.json")).read_text())["dataset_objects"]
 
     assert "the shipped counter" in command("datasets", "list")
-    with open_instance(Home()) as instance, live_run(Home(), instance, "other"), pytest.raises(CountpipeError, match="in progress"):
+    with (
+        open_instance(Home()) as instance,
+        live_run(Home(), instance, "other"),
+        pytest.raises(CountpipeError, match="in progress"),
+    ):
         command("datasets", "remove", "my-shelf", "--yes")
     assert "Nothing was removed" in command("datasets", "remove", "my-shelf")
     before = sum(file.stat().st_size for file in Home().embeddings.rglob("*.zip"))
@@ -122,6 +132,15 @@ def test_a_fine_tune_that_gains_nothing_and_then_removing_its_dataset(home, tmp_
     assert countpipe.load("models:/my-shelf@champion").count(discs(["red"] * 3), "circles").count == 3
     with open_instance(Home()) as instance:
         assert "my-shelf" not in instance.get_dynamic_partitions("datasets")
+
+
+@pytest.mark.parametrize("zip_is_there", [True, False])
+def test_a_zips_unpacked_copy_is_removed_unless_it_is_the_only_one(zip_is_there, tmp_path):
+    write_files(tmp_path, {"shelf.zip": b"PK"} if zip_is_there else {})
+    write_files(Home().datasets / "shelf", {"source.json": {"format": 1, "source": str(tmp_path / "shelf.zip")}})
+    copy = write_files(unpacked_folder(tmp_path / "shelf.zip"), {"0.png": 0})
+    assert ("unpacked copy" in command("datasets", "remove", "shelf")) == zip_is_there
+    assert copy.exists()
 
 
 def test_a_dataset_is_not_removed_if_a_users_photos_are_in_its_folder(home):
