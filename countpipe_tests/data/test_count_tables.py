@@ -51,6 +51,11 @@ def test_empty_is_an_object_only_where_it_is_counted(tmp_path):
     assert counts(write_files(tmp_path, {"t.csv": "file,species,count\na.png,empty,9"})) == {("a.png", "empty"): 9}
 
 
+def test_a_column_called_animals_may_hold_counts(tmp_path):
+    write_files(tmp_path, PHOTOS | {"t.csv": "name,people,animals,total\na.png,1,2,3"})
+    assert counts(tmp_path) == {("a.png", "people"): 1, ("a.png", "animals"): 2}
+
+
 def test_a_workbooks_sheets_may_be_splits(tmp_path):
     content = workbook({"Training": [HEADER, *ROWS[:2]], "Test": [HEADER, ROWS[2]]})
     labels = read_labels(write_files(tmp_path, PHOTOS | {"counts.xlsx": content}))
@@ -63,6 +68,7 @@ def test_a_workbooks_sheets_may_be_splits(tmp_path):
         ("t.csv", LONG + "a.png,chicks,5", "line 5: a.png has 5 of chicks, but line 3 says 2 of chick"),
         ("t.csv", "image,adult\na.png,4\n7.png,many", "line 3: the count 'many'"),
         ("t.csv", "image,bird,count\na.png,adult,4", "no header row"),
+        ("t.csv", "image,bird,x,y\na.png,adult,4,4", "rename 'bird'"),
         ("t.csv", "image,object,x,y\na.png,adult,4,", "line 2: a coordinate is missing"),
         ("t.xlsx", workbook({"May": [HEADER, ["a.png", "adult", 1.125]]}), "sheet May, row 2: .* not a whole number"),
         ("t.xlsx", workbook({"May": [HEADER, *[[]] * 2000, {"XFD": 1}]}), "over the limit of 20,000,000 cells"),

@@ -92,6 +92,7 @@ SHAPES = {
     "yolo repeated row": (one_yolo(f"{YOLO_BOX}\n{YOLO_BOX}"), [BOX]),
     "yolo confidence": (one_yolo(f"{YOLO_BOX} 0.91"), [BOX]),
     "yolo confidence and track": (one_yolo(f"{YOLO_BOX} 0.91 1"), [BOX]),
+    "yolo track ids from 0": (one_yolo(f"{YOLO_BOX} 0.91 0\n{YOLO_BOX} 0.8 1"), [BOX]),
     "yolo pose": (one_yolo(f"{YOLO_BOX} 0.3 0.3 2 0 0 0"), [BOX]),
     "yolo declared flat pose": (one_yolo(f"{YOLO_BOX} 0.3 0.3 0.4 0.4", "kpt_shape: [2, 2]"), [BOX]),
     "yolo triangle": (one_yolo("0 0.25 0.25 0.5 0.25 0.5 0.5"), [BOX]),
@@ -204,6 +205,11 @@ MASK = {"iscrowd": 1, "segmentation": {"counts": [5, 3], "size": [48, 64]}}
 def test_masks_crowds_and_stated_counts_in_coco(annotations, expected, tmp_path):
     table = count_table(read_labels(write_files(tmp_path, {"a.png": 1} | one_coco(*annotations))))
     assert table[["count", "lower_bound"]].to_numpy().tolist() == [expected]
+
+
+def test_masks_that_are_alone_in_their_photos_are_not_crowds(tmp_path):
+    content = coco_json(PHOTOS, [(1, 1, MASK), (2, 1, MASK), (2, 2)])
+    assert set(counts(write_files(tmp_path, PHOTOS | {"instances.json": content})).values()) == {1}
 
 
 def test_a_camera_traps_empty_is_no_object_but_a_boxed_one_is(tmp_path):

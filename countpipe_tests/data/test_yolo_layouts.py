@@ -93,6 +93,11 @@ LAYOUTS = {
         labelled("*/a") | {"images/a.txt": "a cat", "data.yaml": NAMES, "sizes.csv": "file,width,kb\na.jpg,64,3"},
         {"a": ONE},
     ),
+    "numbers and tallies that are not labels": (
+        labelled("*/a") | {"data.yaml": "nc: 1\r" + NAMES, "lens.txt": "1 0 0 0 1", "stats.csv": "name,count\ncat,1"},
+        {"a": ONE},
+    ),
+    "names that differ only in case": (labelled("*/a", "*/A") | {"data.yaml": NAMES}, {"a": ONE, "A": ONE}),
     "label studio's prefixes": ({"a.jpg": b"", "labels/0a1b2c3d-a.txt": ROW, "classes.txt": "cat"}, {"a": ONE}),
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from countpipe.data.labels import Labels
 from countpipe.data.listing import is_special, list_folder
-from countpipe.data.readers import archives, detection, unlabelled, yolo_config
+from countpipe.data.readers import detection, unlabelled, yolo_config
 from countpipe.data.readers.classes import with_final_classes
 from countpipe.data.readers.folder import DatasetFolder, is_photo_name
 from countpipe.data.readers.options import DEFAULT_ENCODING, ReadOptions
@@ -73,7 +73,9 @@ def _root(path: Path, options: ReadOptions) -> Path:
 
 
 def _read_archive(archive: Path, options: ReadOptions, scratch: Path | None) -> Labels:
-    root = archives.unpacked(archive, scratch)
+    from countpipe.data.readers.archives import unpacked
+
+    root = unpacked(archive, scratch)
     try:
         folder = DatasetFolder(root, options)
         labels = _read_source(root, folder, detection.source_in_folder(folder))

@@ -114,9 +114,14 @@ def _crowds(annotations: list[Annotation], pairs: pd.DataFrame, report: ReadingR
         if not all(_is_run_length_mask(annotations[row]) for row in rows):
             return flagged
         is_from_cvat = b'"occluded"' in bytes(annotations[rows[0]].attributes)
-        # A photo has one true crowd of an object at most, and its masks are often many.
-        mostly_share_a_photo = pairs[flagged].duplicated(keep=False).mean() >= 0.5
-        if not (is_from_cvat or mostly_share_a_photo):
+        if not is_from_cvat and _look_like_crowds(pairs, flagged):
             return flagged
     report.note("masks that are flagged as crowds are counted as single objects, as tools such as CVAT mean them")
     return np.zeros_like(flagged)
+
+
+def _look_like_crowds(pairs: pd.DataFrame, flagged: np.ndarray) -> bool:
+    """A true crowd is the only one of its object in its photo, and is what is left after some were outlined."""
+    nearby = pairs.assign(flagged=flagged)[pd.Index(pairs["image"][flagged].unique()).get_indexer(pairs["image"]) >= 0]
+    groups = nearby.groupby(["image", "object"])["flagged"].agg(["sum", "size"])
+    return flagged.sum() == 1 or ((groups["sum"] == 1) & (groups["size"] > 1)).sum() > flagged.sum() / 2

@@ -14,6 +14,7 @@ from countpipe.data.readers.folder import (
     name_of,
     parent_of,
     refuse_if_any,
+    stem_of,
     tidy,
 )
 from countpipe.data.readers.split_names import split_of_folder
@@ -119,6 +120,7 @@ class LabelCollector:
         """The photo of a file that labels one. The name inside the file comes second, as renaming leaves it stale."""
         written, problem = written.strip().replace("\\", "/"), "there is no photo of that name"
         if len(namesakes) > 1:
+            namesakes = [photo for photo in namesakes if stem_of(photo) == stem_of(label_file)] or namesakes
             namesakes = [photo for photo in namesakes if name_of(photo) == name_of(written)] or namesakes
         if len(namesakes) > 1:
             self.problems.append(f"{' and '.join(namesakes[:2])} would share the label file {label_file}")

@@ -18,6 +18,7 @@ from countpipe.data.readers.count_tables import object_columns
 from countpipe.data.readers.folder import DatasetFolder, name_of
 from countpipe.data.readers.headings import TableKind
 from countpipe.data.readers.pairing import paired_photos
+from countpipe.data.readers.table_rows import names_photos
 from countpipe.data.readers.unsupported import unsupported_format
 from countpipe.data.readers.xml_files import read_xml
 from countpipe.data.readers.yolo_classes import class_list_files
@@ -56,14 +57,14 @@ def source_in_folder(folder: DatasetFolder, within: str = "") -> Source:
     found = _documents(folder, within)
     found[COCO] = coco.counting_files(found[COCO])
     found[YOLO] = [file for file in yolo.label_files(folder) if file.startswith(within)]
-    plain, wide, faults = _tables(folder, within)
+    plain, doubtful, faults = _tables(folder, within)
     sources = [_source(format, files) for format, files in found.items() if files] + _table_sources(plain)
     if len(sources) > 1:
         raise _two_sources(folder, *sources[:2])
     # Any table of photos and numbers looks like a wide table of counts, so it gives way to other labels.
-    if sources and wide:
-        return sources[0]._replace(read=partial(_read_unless_counted_twice, source=sources[0], wide=wide))
-    for source in sources or _table_sources(wide):
+    if sources and doubtful:
+        return sources[0]._replace(read=partial(_read_unless_counted_twice, source=sources[0], doubtful=doubtful))
+    for source in sources or _table_sources(doubtful):
         return source
     raise _no_labels(folder, within, faults)
 
@@ -142,9 +143,9 @@ def _format_of(folder: DatasetFolder, file: str) -> str | None:
 
 
 def _tables(folder: DatasetFolder, within: str) -> tuple[dict, dict, list[CountpipeError]]:
-    """The sheets of files that plainly hold labels, those of wide tables, and why each other table is neither."""
+    """The sheets of files that plainly hold labels, those of files that may, and why each other table is neither."""
     plain: dict[str, list[sheets.Sheet]] = {}
-    wide: dict[str, list[sheets.Sheet]] = {}
+    doubtful: dict[str, list[sheets.Sheet]] = {}
     faults = []
     for file in folder.with_suffix(*sheets.SUFFIXES):
         if not file.startswith(within) or unsupported_format(folder, file):
@@ -158,18 +159,19 @@ def _tables(folder: DatasetFolder, within: str) -> tuple[dict, dict, list[Countp
             faults.append(error)
         else:
             if found:
-                (wide if found[0].header.kind is TableKind.WIDE else plain)[file] = found
+                is_plain = found[0].header.kind is not TableKind.WIDE and any(names_photos(s, folder) for s in found)
+                (plain if is_plain else doubtful)[file] = found
             else:
                 faults.append(tables.no_header_error(folder, file))
-    return plain, wide, faults
+    return plain, doubtful, faults
 
 
 def _read_unless_counted_twice(
-    folder: DatasetFolder, files: list[str], source: Source, wide: dict[str, list[sheets.Sheet]]
+    folder: DatasetFolder, files: list[str], source: Source, doubtful: dict[str, list[sheets.Sheet]]
 ) -> Labels:
     labels = source.read(folder, files)
     classes = set(map(class_key, labels.objects))
-    for file, found in wide.items():
+    for file, found in doubtful.items():
         if any(class_key(name) in classes for sheet in found for name in object_columns(sheet, folder).values()):
             raise _two_sources(folder, source, *_table_sources({file: found}))
     return labels

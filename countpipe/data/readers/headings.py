@@ -11,9 +11,9 @@ from countpipe.data.readers.folder import is_photo_name, tidy
 # For each role, its headings in order of preference, in lower case and with only letters and digits.
 _HEADINGS = {
     "image": "image photo imagepath filepath relativepath filename imagename imagefile imagefilename photoname "
-    "file path picture img imgname imgpath imagefilepath imageid photoid",
+    "file path picture img imgname imgpath imagefilepath imageid photoid name",
     "object": "object objectname classname labelname categoryname species commonname speciesname label class "
-    "category item scientificname animal type name",
+    "category item scientificname animal type name classid categoryid labelid",
     "count": "count number quantity qty n num amount individualcount counted total",
     "split": "split subset set partition",
     "x0": "xmin x0 left xtl bboxx bboxleft minx x1",

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from countpipe.data.photos import Photo
 from countpipe.data.readers.collector import SHARES, UNNAMED, Corners, LabelCollector, PhotoEntry, number
+from countpipe.data.readers.folder import tidy
 from countpipe.data.readers.headings import TableKind
 from countpipe.data.readers.sheets import Sheet
 from countpipe.data.readers.table_rows import photo_of_row, photo_rows
@@ -26,11 +27,17 @@ def read_places(sheet: Sheet, collector: LabelCollector) -> TableKind:
     columns = sheet.header.columns
     layout: tuple[str, ...] = next(roles for roles in _LAYOUTS if columns.keys() >= set(roles))
     size_roles = ("photo width", "photo height") if "photo width" in columns else ("width", "height")
+    if "object" not in columns and (heading := _column_of_text(sheet)):
+        collector.problems.append(f"{sheet.file} has no column called object: rename {heading!r} so, or add one")
     rows = []
     for line, cells in photo_rows(sheet, collector):
         try:
             rows.append(
-                (line, {role: cells[at] for role, at in columns.items()}, photo_of_row(sheet, line, cells, collector))
+                (
+                    line,
+                    {role: tidy(cells[at]) for role, at in columns.items()},
+                    photo_of_row(sheet, line, cells, collector),
+                )
             )
         except ValueError as error:
             collector.problems.append(f"{sheet.where(line)}: {error}")
@@ -62,6 +69,15 @@ def read_places(sheet: Sheet, collector: LabelCollector) -> TableKind:
         for photo, _ in placed:
             photo.size = SHARES
     return TableKind.POINTS if len(layout) == 2 else TableKind.BOXES
+
+
+def _column_of_text(sheet: Sheet) -> str | None:
+    """The heading of a column that has no known role and may hold the objects' names."""
+    for column, heading in enumerate(sheet.header.cells):
+        is_unknown = column not in sheet.header.columns.values()
+        if is_unknown and any(cells[column][:1].isalpha() for _, cells in sheet.rows):
+            return heading or f"column {column + 1}"
+    return None
 
 
 def _are_photo_sizes(rows: list[tuple[int, dict[str, str], PhotoEntry]], collector: LabelCollector) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from countpipe.data.readers.collector import LabelCollector, PhotoEntry
-from countpipe.data.readers.folder import is_photo_name
+from countpipe.data.readers.folder import DatasetFolder, is_photo_name, name_of
 from countpipe.data.readers.headings import heading_key
 from countpipe.data.readers.sheets import Row, Sheet
 from countpipe.data.readers.split_names import split_in_name
@@ -17,12 +17,20 @@ _SUMMARY = re.compile(
 )
 
 
+def _names_a_photo(cell: str, folder: DatasetFolder) -> bool:
+    return is_photo_name(cell) or bool(cell and folder.photos_called(name_of(cell.replace("\\", "/"))))
+
+
+def names_photos(sheet: Sheet, folder: DatasetFolder) -> bool:
+    return any(_names_a_photo(cells[sheet.header.columns["image"]], folder) for _, cells in sheet.rows)
+
+
 def photo_rows(sheet: Sheet, collector: LabelCollector) -> list[Row]:
     """The rows that name a photo. Totals are left out, and any other row is a fault."""
     column, rows = sheet.header.columns["image"], []
     for line, cells in sheet.rows:
         written = cells[column]
-        is_photo = is_photo_name(written) or (written and collector.folder.photos_called(written.rpartition("/")[2]))
+        is_photo = _names_a_photo(written, collector.folder)
         is_last_and_bare = not written and line == sheet.rows[-1][0] and not re.search(r"[^\W\d]", "".join(cells))
         if not is_photo and (_SUMMARY.search(written or " ".join(cells)) or is_last_and_bare):
             collector.folder.report.leave_out(TOTALS, sheet.where(line))
@@ -32,7 +40,7 @@ def photo_rows(sheet: Sheet, collector: LabelCollector) -> list[Row]:
             )
         elif not written:
             collector.problems.append(f"{sheet.where(line)}: it names no image")
-        elif not is_photo and sum(map(bool, cells)) == 1 and " " in written:
+        elif not is_photo and sum(map(bool, cells)) == 1 and not re.fullmatch(r"[\w./-]+", written):
             collector.folder.report.leave_out("rows that hold only a remark", sheet.where(line))
         else:
             rows.append((line, cells))

@@ -11,6 +11,7 @@ from countpipe.data.readers.folder import DatasetFolder, parent_of
 from countpipe.data.readers.headings import TableKind
 from countpipe.data.readers.place_tables import read_places
 from countpipe.data.readers.sheets import WORKBOOK_SUFFIXES, Sheet, read_sheets
+from countpipe.data.readers.table_rows import TOTAL
 from countpipe.errors import CountpipeError
 
 
@@ -25,13 +26,23 @@ def label_sheets(folder: DatasetFolder, file: str) -> list[Sheet]:
 
 
 def _with_true_kind(sheet: Sheet) -> Sheet:
-    """A table with one row and a count for each photo and object is of counts, even if it says where the photo is."""
+    """The kind that a sheet's rows show, where its headings fit two."""
     columns = sheet.header.columns
+    if sheet.header.kind is TableKind.COUNTS and "object" in columns and _is_total_of_numbers(sheet):
+        return sheet._replace(header=replace(sheet.header, kind=TableKind.WIDE))
     if sheet.header.kind is TableKind.POINTS and columns.keys() >= {"object", "count"}:
         pairs = {(cells[columns["image"]], cells[columns["object"]]) for _, cells in sheet.rows}
+        # With one row and a count for each photo and object, x and y say where the photo was taken.
         if len(pairs) == len(sheet.rows) and any(cells[columns["count"]] not in "01" for _, cells in sheet.rows):
             return sheet._replace(header=replace(sheet.header, kind=TableKind.COUNTS))
     return sheet
+
+
+def _is_total_of_numbers(sheet: Sheet) -> bool:
+    """As in ``image, people, animals, total``, where "animals" is not a column of names."""
+    columns = sheet.header.columns
+    is_total = TOTAL.fullmatch(sheet.header.cells[columns["count"]].strip())
+    return bool(is_total) and all((cells[columns["object"]] or "0").isdigit() for _, cells in sheet.rows)
 
 
 def read(folder: DatasetFolder, files: list[str], sheets: dict[str, list[Sheet]]) -> Labels:

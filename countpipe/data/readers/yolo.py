@@ -22,10 +22,11 @@ def label_files(folder: DatasetFolder) -> list[str]:
     class_lists = set(class_list_files(folder))
     starts = {file: folder.start_of(file, 512) for file in folder.with_suffix(".txt") if file not in class_lists}
     with_rows = {file for file, start in starts.items() if starts_with_a_row(start)}
-    if not (with_rows or (starts and (class_lists or config_files(folder)))):
+    names_classes = bool(starts and (class_lists or config_files(folder)))
+    if not (with_rows or names_classes):
         return []
     pairs = paired_photos(folder, starts)
-    label_folders = set(map(parent_of, with_rows))
+    paired_folders = {parent_of(file) for file in with_rows if pairs[file]}
     labelled = {photo for file, start in starts.items() if file in with_rows or not start for photo in pairs[file]}
 
     def is_label_file(file: str) -> bool:
@@ -33,13 +34,18 @@ def label_files(folder: DatasetFolder) -> list[str]:
             return bool(pairs[file])
         # Other text that belongs to a photo is a faulty label file, unless it is a list or a note beside a real one.
         is_list = is_photo_name(starts[file].split(b"\n")[0].strip().decode("latin-1"))
-        return not is_list and labelled.isdisjoint(pairs[file]) and (not with_rows or parent_of(file) in label_folders)
+        return not is_list and labelled.isdisjoint(pairs[file]) and (not paired_folders or is_among_labels(file))
 
-    return [file for file in starts if file in with_rows or is_label_file(file)]
+    def is_among_labels(file: str) -> bool:
+        """Rows of numbers with no photo may be anything, unless they are where labels are kept."""
+        words = set(re.split(r"[\W_]", parent_of(file).lower()))
+        return parent_of(file) in paired_folders or "labels" in words or (not paired_folders and names_classes)
+
+    return [file for file in starts if (is_among_labels(file) if file in with_rows else is_label_file(file))]
 
 
 def config_files(folder: DatasetFolder) -> list[str]:
-    names_classes = re.compile(rb"""(?:^|[{,])[ \t"']*names["']?\s*:""", re.M)
+    names_classes = re.compile(rb"""(?:^|[{,\r])[ \t"']*names["']?\s*:""", re.M)
     return [
         file for file in folder.with_suffix(*yolo_config.SUFFIXES) if names_classes.search(folder.start_of(file, 2**20))
     ]

@@ -40,14 +40,16 @@ class RowLayout(NamedTuple):
         looks_like_poses = len(set(map(len, long_rows))) == 1 and all(
             len(row) % 3 == 2 and set(row[7::3]) <= {0, 1, 2} for row in long_rows
         )
-        has_tracks = all(len(row) % 2 and row[-1].is_integer() and row[-1] != 0 for row in long_rows)
+        # A track id is a whole number. So is a polygon's last y at the photo's edge, but that is never over 1.
+        ends_in_whole_numbers = all(len(row) % 2 and row[-1].is_integer() for row in long_rows)
+        has_tracks = ends_in_whole_numbers and any(row[-1] > 1 or (len(row) == 7 and row[-1]) for row in long_rows)
         return cls(declares_keypoints or looks_like_poses, has_tracks)
 
     def box(self, row: list[float]) -> Corners:
         numbers = row[1:]
         if len(numbers) % 2:
             numbers = numbers[:-1]  # A confidence, or a track id.
-        elif len(numbers) > 4 and (numbers[-1] >= 2 or (self.has_tracks and len(numbers) == 6)):
+        elif len(numbers) > 4 and (self.has_tracks or numbers[-1] >= 2):
             numbers = numbers[:-2]  # Both.
         if len(numbers) == 4 or self.has_poses:
             x, y, width, height = row[1:5]
