@@ -100,7 +100,8 @@ def _table_sources(found: dict[str, list[sheets.Sheet]]) -> list[Source]:
 
 def _documents(folder: DatasetFolder, within: str) -> dict[str, list[str]]:
     """JSON and XML files by format. A damaged one goes with those that it is named like, so that it is reported."""
-    found, unknown = defaultdict(list), []
+    found: dict[str, list[str]] = defaultdict(list)
+    unknown: list[str] = []
     for file in folder.with_suffix(".json", ".xml"):
         if file.startswith(within):
             (found[format] if (format := _format_of(folder, file)) else unknown).append(file)

@@ -70,7 +70,8 @@ def header_in(cells: list[str]) -> Header | None:
         )
         header = header_in(_UNWRITTEN_HEADERS.get(pattern, "").split())
         return header and Header(header.cells, header.columns, header.kind, is_written=False)
-    keys, columns = list(map(heading_key, cells)), {}
+    keys = list(map(heading_key, cells))
+    columns: dict[str, int] = {}
     for role, headings in _HEADINGS.items():
         spelled = (key for heading in headings.split() for key in (heading, f"{heading}s", f"{heading}es"))
         found = (at for key in spelled for at in range(len(keys)) if keys[at] == key and at not in columns.values())
