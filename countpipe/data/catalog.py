@@ -15,6 +15,7 @@ from countpipe.errors import CountpipeError, InputError, listed
 from countpipe.progress import in_threads, progress
 
 THUMBNAIL_SIDE = 12
+_MOST_OUTSIDE = 0.2
 _FACTS = ["stamp", "content", "width", "height", "orientation", "thumbnail"]
 
 
@@ -63,6 +64,22 @@ def catalogued(photos: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.
 
 def boxes_as_shares(instances: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFrame:
     """Instances with their corners as shares of the upright photo."""
+    shares = _unclipped_shares(instances, photos).clip(0, 1).astype(np.float32)
+    return instances.assign(**dict(zip(CORNERS, shares.T, strict=True)))
+
+
+def refuse_labels_outside(instances: pd.DataFrame, photos: pd.DataFrame) -> None:
+    """A few strays are moved to the edge. Many mean that the photos were reduced after they were labelled."""
+    shares = _unclipped_shares(instances, photos)
+    outside = instances["image"][(shares[:, :2] > 1.02).any(1) | (shares[:, 2:] < -0.02).any(1)]
+    if len(outside) > len(instances) * _MOST_OUTSIDE:
+        raise CountpipeError(
+            f"{len(outside):,} of {len(instances):,} labels lie outside their photos; were the photos resized after "
+            f"they were labelled? Such labels are in:{listed(list(outside.unique()))}"
+        )
+
+
+def _unclipped_shares(instances: pd.DataFrame, photos: pd.DataFrame) -> np.ndarray:
     of = photos.set_index("image").loc[
         instances["image"], ["width", "height", "box_width", "box_height", "orientation"]
     ]
@@ -75,7 +92,7 @@ def boxes_as_shares(instances: pd.DataFrame, photos: pd.DataFrame) -> pd.DataFra
     boxes = np.where((orientation >= 5)[:, None], boxes[:, [1, 0, 3, 2]], boxes)
     for (start, end), mirrored in (((0, 2), np.isin(orientation, (6, 7))), ((1, 3), np.isin(orientation, (7, 8)))):
         boxes[mirrored, start], boxes[mirrored, end] = 1 - boxes[mirrored, end], 1 - boxes[mirrored, start]
-    return instances.assign(**dict(zip(CORNERS, boxes.clip(0, 1).astype(np.float32).T, strict=True)))
+    return boxes
 
 
 def _is_sideways(sizes: np.ndarray, upright: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from countpipe.data.catalog import boxes_as_shares, catalogued
+from countpipe.data.catalog import boxes_as_shares, catalogued, refuse_labels_outside
 from countpipe.data.labels import CORNERS, NOTHING, Labels, count_table
 from countpipe.data.names import canonical
 from countpipe.data.splits import VALIDATION_SHARE, assign_splits
@@ -89,6 +89,7 @@ def prepared_photos(labels: Labels, earlier: pd.DataFrame | None, validation_sha
         except InputError as error:
             raise CountpipeError(f"the labels' object {name[:40]!r} cannot be used: {error}") from None
     photos = catalogued(labels.photos, earlier)
+    refuse_labels_outside(labels.instances, photos)
     sides = {} if earlier is None else dict(zip(earlier["content"], earlier["split"], strict=True))
     photos["split"] = assign_splits(photos, labels, sides, validation_share)
     return photos

@@ -140,11 +140,6 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(to_eight_bits(pixels))
 
 
-def visible_files(folder: Path) -> Iterator[Path]:
-    """Every ordinary file under a folder that is neither hidden nor the operating system's, in a stable order."""
-    return (folder / file for file in list_folder(folder).files)
-
-
 def is_photo(path: Path) -> bool:
     """True for a file named like a photo, so that a damaged one is reported, or holding one under another name."""
     if path.suffix.lower() in SUFFIXES:
@@ -159,5 +154,5 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """Files as they are named, and the photos under folders. A folder with none stays, to be reported."""
     found: list[Path] = []
     for path in map(Path, paths):
-        found += list(filter(is_photo, visible_files(path))) or [path]
+        found += list(filter(is_photo, (path / file for file in list_folder(path).files))) or [path]
     return list(dict.fromkeys(found))

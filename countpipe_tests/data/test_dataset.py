@@ -100,6 +100,12 @@ def test_boxes_that_fit_only_the_upright_photo_were_drawn_on_it(tmp_path):
     assert dataset.instances_of("high.jpg")[1].tolist() == [[0.25, 0, 0.5, 0.25]]
 
 
+def test_points_that_were_placed_on_a_larger_original_are_refused(tmp_path):
+    write_files(tmp_path, {"a.png": 1, "points.csv": "image,object,x,y\na.png,cat,10,10\na.png,cat,300,200"})
+    with pytest.raises(CountpipeError, match=r"(?s)1 of 2 labels lie outside.*a\.png"):
+        Dataset.prepare(read_labels(tmp_path))
+
+
 def test_unreadable_photos_are_named(tmp_path):
     with pytest.raises(CountpipeError, match=r"empty\.png"):
         Dataset.prepare(csv_labels(tmp_path / "bad", numbered(5) | {"empty.png": b""}))

@@ -32,12 +32,12 @@ def dataset_name(path: Path) -> str:
     return path.stem if _is_archive(path) else dataset_root(path).name
 
 
-def read_labels(path: Path, options: ReadOptions | str | None = None, scratch: Path | None = None) -> Labels:
+def read_labels(path: Path, options: ReadOptions | None = None, scratch: Path | None = None) -> Labels:
     """Read a dataset from its folder, a zip of it, or one label file.
 
     A zip is unpacked into ``scratch``, or else into the home.
     """
-    options = ReadOptions(options) if isinstance(options, str) else options or ReadOptions()
+    options = options or ReadOptions()
     path = Path(os.path.abspath(path.expanduser()))  # noqa: PTH100  # Without .., but with links as they are.
     if not path.exists():
         raise CountpipeError(f"the dataset {path} does not exist")

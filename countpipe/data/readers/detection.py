@@ -104,7 +104,8 @@ def _documents(folder: DatasetFolder, within: str) -> dict[str, list[str]]:
     unknown: list[str] = []
     for file in folder.with_suffix(".json", ".xml"):
         if file.startswith(within):
-            (found[format] if (format := _format_of(folder, file)) else unknown).append(file)
+            detected = _format_of(folder, file)
+            (found[detected] if detected else unknown).append(file)
     for format, suffix in (*_FILE_FOR_EACH_PHOTO.items(), (COCO, ".json")):
         suspects = [file for file in unknown if found[format] and file.lower().endswith(suffix)]
         pairs = paired_photos(folder, suspects)
