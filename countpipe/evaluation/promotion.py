@@ -64,10 +64,10 @@ class Ruling:
             return f"not promoted: {finding}, but that champion was chosen by hand, so it stays"
         if duel and duel.won:
             return f"not promoted: {finding}, but {winner.title} is better still"
-        stays = "stays" if champion is self.before else "becomes"
-        return f"not promoted: {finding}, so {champion.title} {stays} the champion" + ", chosen by hand" * (
-            self.was_by_hand and champion is self.before
-        )
+        if champion is self.before:
+            by_hand = ", chosen by hand" * self.was_by_hand
+            return f"not promoted: {finding}, so {champion.title} stays the champion{by_hand}"
+        return f"not promoted: {finding}, so the champion is {champion.title}"
 
 
 def hold_contest(judge: Judge, holder: Contender, challengers: Iterable[Contender]) -> Contest:

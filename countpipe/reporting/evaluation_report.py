@@ -21,8 +21,11 @@ from countpipe.reporting.gif import counting_gif
 from countpipe.reporting.page import Section, Verdict, write_report
 
 COCO_OBJECTS = 80
-PAIRS = "A pair is a photo and an object. A photo's absent objects together weigh as much as one that is present."
-TERMS = "Accuracy is the share that is exactly right, MAE the mean error, and MMAE the mean of |error| / (truth + 1)."
+WEIGHTS = "A photo's absent objects together weigh as much as one that is present. mRMSE weighs them in full."
+TERMS = (
+    "A pair is a photo and an object. Accuracy is the share that is exactly right, MAE the mean error, "
+    "and MMAE the mean of |error| / (truth + 1)."
+)
 
 
 @dataclass
@@ -150,7 +153,7 @@ def _details(summaries: tables.Summaries, models: Mapping[str, Evaluated]) -> li
     sections = [
         Section(
             "Each count",
-            f"{PAIRS} mRMSE weighs them in full, so it punishes false alarms more." * has_several_objects,
+            WEIGHTS * has_several_objects,
             tables.by_count(summaries),
             [data_uri(figures.accuracy_by_count(summaries))] if has_small_counts else [],
         ),

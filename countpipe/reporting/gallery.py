@@ -17,7 +17,7 @@ from countpipe.reporting.figures import data_uri
 
 LABEL_INK, CROWD_INK, ANSWER_INK = "#00e5ff", "#ffffff", "#ffd400"
 LEGEND = (
-    "Blue marks what was labelled, and yellow what was counted, where the labels and the model have places. "
+    "Blue marks what was labelled, white a labelled crowd, and yellow what was counted, if the model locates. "
     "Check the labels too: a large error is often a wrong label. Click a photo to enlarge it."
 )
 SMALLEST_SIDE, SIDE, CROWDED_SIDE = 560, 900, 1400

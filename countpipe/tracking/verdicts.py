@@ -45,10 +45,10 @@ def finding(election: Election) -> Finding:
             f"Nothing has changed: {entrant.title} is still the champion{', chosen by hand' * ruling.was_by_hand}."
         )
     else:
-        why = election.decision(best, election.name).removeprefix("not promoted: ")
-        headline = f"The new model, {name}, does not become the champion of {ruling.name}: {why}."
+        why = election.decision(best, election.name).removeprefix("not promoted: it ")
+        headline = f"The new model, {name}, {why}."
         if f"{champion.title} " not in f"{why.rpartition('), ')[2]} ":
-            headline += f" The champion is {champion.title}."
+            headline += f" The champion of {ruling.name} is {champion.title}."
         if duel.won and ruling.was_by_hand:
             notes.append(
                 f"To use it: countpipe models promote {election.name} {best.version.name}/{best.version.version}"

@@ -40,7 +40,7 @@ def test_the_datasets_champion_is_the_best_of_any_kind():
     elect(0.1, "instance")
     decision, found = elect(0.2, "mlp")
     assert decision.startswith("promoted")
-    assert "does not become the champion of nuts: it does not beat nuts-instance version 1" in found.verdict.headline
+    assert "nuts-mlp version 1, does not beat nuts-instance version 1" in found.verdict.headline
     assert champion_is_off_by("nuts") == 0.1
     elect(0.05, "mlp")
     assert champion_is_off_by("nuts") == 0.05
