@@ -54,6 +54,7 @@ def write_dataset(collection: Collection, keep_unlisted: bool = False) -> int:
         with collection.store.transaction():
             checked = list(_checked_photos(collection))
         sweep_drafts(folder)
+        sweep_drafts(folder / PHOTOS)
         copies = _copy_photos(collection, checked)
         listed = [photo for photo in checked if photo.source in copies]
         _write_labels(folder / LABELS, [(f"{PHOTOS}/{copies[photo.source]}", photo) for photo in listed])
@@ -64,17 +65,31 @@ def write_dataset(collection: Collection, keep_unlisted: bool = False) -> int:
     return len(listed)
 
 
+def copied_photos(collection: Collection) -> list[tuple[CheckedPhoto, Path]]:
+    """The checked photos that are in the dataset, each with its copy."""
+    with collection.store.transaction():
+        checked = list(_checked_photos(collection))
+    copies = _recorded_copies(collection)
+    return [(photo, collection.dataset / PHOTOS / copies[photo.source]) for photo in checked if photo.source in copies]
+
+
+def _recorded_copies(collection: Collection) -> dict[str, str]:
+    sources = collection.dataset / SOURCES
+    return json.loads(sources.read_bytes()) if sources.exists() else {}
+
+
 def _copy_photos(collection: Collection, checked: list[CheckedPhoto]) -> dict[str, str]:
     photos, sources = collection.dataset / PHOTOS, collection.dataset / SOURCES
-    recorded = json.loads(sources.read_bytes()) if sources.exists() else {}
+    recorded = _recorded_copies(collection)
     copies = {source: name for source, name in recorded.items() if (photos / name).exists()}
     if copies != recorded:  # Before a freed name is given to another photo.
-        write_json(sources, copies)
+        write_json(sources, recorded := dict(copies))
     for photo in checked:
         if photo.source not in copies and (original := _original(collection, photo.content)):
             name = _unused_name(photo, {name.casefold() for name in copies.values()})
-            with suppress(CountpipeError), atomically(photos / name) as draft:
-                _copy(original, draft, photo.region)
+            with suppress(CountpipeError):  # A photo that can no longer be read is left out.
+                with atomically(photos / name) as draft:
+                    _copy(original, draft, photo.region)
                 copies[photo.source] = name
     if copies != recorded:
         write_json(sources, copies)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from countpipe.app import corrections
+from countpipe.app.overlaps import with_overlaps_marked
 from countpipe.app.scanning import Scan, bytes_in, scan_folder, stamp_of, stays_inside
 from countpipe.app.schema import Edit, PhotoRow, PhotoState, Summary
 from countpipe.app.store import FILE_NAME, UNREAD, PhotoRecord, Store
@@ -132,7 +133,8 @@ class Collection:
     def state_of(self, photo: PhotoRecord, plan: Plan) -> PhotoState:
         work = self.store.work(photo.content)
         region = corrections.region_of(plan, work, (photo.width or 0, photo.height or 0))
-        layers = corrections.layer_states(plan, work, region, self._suggestions(photo, plan, region))
+        suggestions = with_overlaps_marked(plan, self._suggestions(photo, plan, region))
+        layers = corrections.layer_states(plan, work, region, suggestions)
         checked = corrections.is_checked(plan, work)
         return PhotoState(
             id=photo.id,

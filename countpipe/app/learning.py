@@ -16,7 +16,8 @@ from countpipe.app.checked import write_dataset
 from countpipe.app.collection import Collection
 from countpipe.app.schema import LearningState
 from countpipe.app.stored import CountedObject
-from countpipe.app.trained import use_learned_model
+from countpipe.app.trained import champion_of, described
+from countpipe.app.verdict import conclude
 from countpipe.errors import CountpipeError, InputError
 from countpipe.home import Home
 from countpipe.reporting.outcome import read_outcome
@@ -57,7 +58,7 @@ class Learning:
             with collection.store.transaction():
                 objects = collection.store.plan().objects
             self._process = process = subprocess.Popen(
-                _run_command(collection),
+                _run_command(collection, objects),
                 env=os.environ | {"COUNTPIPE_HOME": str(self.home.root)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -96,16 +97,17 @@ class Learning:
             raise CountpipeError(last.get("error", "training ended early, perhaps for lack of memory"))
         outcome = read_outcome(self.home.datasets / collection.name)
         assert outcome
-        is_new = use_learned_model(collection, objects)
-        sequel = "The unchecked photos are counted with it." if is_new else "The counts stay as they are."
-        return LearningState(
-            status="better" if outcome.promoted else "not_better", message=f"{outcome.headline} {sequel}"
-        )
+        return conclude(collection, objects, outcome)
 
 
-def _run_command(collection: Collection) -> list[str]:
+def _run_command(collection: Collection, objects: list[CountedObject]) -> list[str]:
     settings = collection.place / SETTINGS
     options = {"dataset": collection.dataset, "name": collection.name, "model": "point", "progress": "json"}
     options |= {"config": settings} if settings.exists() else {}
+    # A model that was picked from another collection has learned this job already, so it is built on.
+    picked = [
+        one.model.reference for one in objects if one.model and one.model.reference != champion_of(collection.name)
+    ]
+    options |= {"start-from": picked[0]} if picked and described(picked[0])[1].kind == "point" else {}
     # -P keeps Python files in the current folder, which may be the user's, from being imported.
     return [sys.executable, "-P", "-m", "countpipe.cli", "run", *(f"--{key}={value}" for key, value in options.items())]

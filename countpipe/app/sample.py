@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from countpipe.app.stored import Box
 
 SIZE = (1200, 900)
-BEANS_AND_STONES = ((86, 5), (47, 3), (124, 8), (64, 4), (109, 6), (58, 0))
+BEANS_AND_STONES = ((86, 2), (47, 1), (124, 3), (64, 2), (109, 3), (58, 0))
 _LIGHT = np.array([-0.45, -0.55, 0.7])
 # Of the skin, and of its speckles.
 _BEAN_COLOURS, _STONE_COLOURS = np.array([[[228, 200, 166], [140, 58, 52]], [[186, 186, 182], [140, 140, 142]]])
@@ -67,7 +67,8 @@ def _spine(bean: Bean, share: float = 0.85) -> np.ndarray:
 
 def _scattered(count: int, size: tuple[int, int], random: np.random.Generator) -> list[Bean]:
     """Thicker towards the middle, as if poured. Beans may touch, but none hides another."""
-    beans, taken = [], np.zeros((0, 2))
+    beans: list[Bean] = []
+    taken = np.zeros((0, 2))
     while len(beans) < count:
         x, y = random.normal(0.5, 0.24, 2) * size
         length = random.uniform(25, 31)
@@ -89,7 +90,7 @@ def _cloth(size: tuple[int, int], random: np.random.Generator) -> Image.Image:
     width, height = size
     threads = _noise(size, (width // 2, height // 30), random) + _noise(size, (width // 30, height // 2), random)
     shade = 1 + 0.045 * threads + 0.05 * _noise(size, (4, 3), random) - 0.2 * np.linspace(-1, 1, width) ** 2
-    return Image.fromarray((shade[..., None] * np.float32([66, 92, 112])).clip(0, 255).astype(np.uint8))
+    return Image.fromarray((shade[..., None] * np.array([66, 92, 112])).clip(0, 255).astype(np.uint8))
 
 
 def _sprite(bean: Bean, colours: np.ndarray, random: np.random.Generator) -> Image.Image:

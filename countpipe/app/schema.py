@@ -24,8 +24,8 @@ class LayerEdit(Model):
     object: int
     accept: Dots | None = None
     """The model's dots that were on screen, by default its latest. The first edit makes them the person's."""
-    remove: Dots = Field([])
-    add: Dots = Field([])
+    remove: Dots = Field(default=[])
+    add: Dots = Field(default=[])
 
 
 class Edit(Model):
@@ -34,10 +34,10 @@ class Edit(Model):
     id: str = Field(min_length=8, max_length=64)
     content: str = Field(max_length=64)
     """The digest of the photo that was on screen."""
-    layers: list[LayerEdit] = Field([], max_length=MAX_OBJECTS)
+    layers: list[LayerEdit] = Field(default=[], max_length=MAX_OBJECTS)
     region: Corners | None = None
     checked: bool | None = None
-    seen: dict[int, int] = Field({})
+    seen: dict[int, int] = Field(default={})
     """With ``checked``, each object's count on screen. The photo is not marked as checked if it is another."""
 
 
@@ -60,7 +60,7 @@ class SharedRegion(Model):
 
 
 class NewCollection(Model):
-    name: str = Field("photos", max_length=200)
+    name: str = Field(default="photos", max_length=200)
     sample: bool = False
 
 
@@ -87,7 +87,7 @@ class Tally(Model):
 
 class Summary(Model):
     status: Status = "waiting"
-    tallies: list[Tally] = Field([])
+    tallies: list[Tally] = Field(default=[])
     doubt: float = 0
     """The widest range as a share of its count, below 1, plus 1 if a count needs review."""
     error: str | None = None
@@ -129,8 +129,9 @@ class PhotoState(Model):
 
 
 class LearningState(Model):
-    status: Literal["idle", "running", "better", "not_better", "failed"] = "idle"
+    status: Literal["idle", "running", "better", "undecided", "not_better", "failed"] = "idle"
     message: str = ""
+    detail: str = ""
     share_done: float | None = None
     """Of the step that ``message`` names, if that is known."""
     has_report: bool = False

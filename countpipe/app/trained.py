@@ -5,38 +5,41 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import countpipe
 from countpipe.app.collection import Collection
 from countpipe.app.schema import TrainedModel
-from countpipe.app.stored import CountedObject, ModelChoice
+from countpipe.app.stored import ModelChoice
 from countpipe.data.names import canonical
 from countpipe.errors import CountpipeError, InputError
 
-COUNTS_ANY_NAME = {"instance": True, "point": False}
-"""By kind of model. The other kinds give no dots."""
+if TYPE_CHECKING:
+    from countpipe.counting.bundle import Manifest
+
+KINDS_WITH_DOTS = ("instance", "point")
 
 
 def champion_of(name: str) -> str:
     return f"models:/{name}@champion"
 
 
-def _described(reference: str) -> tuple[Path, str, list[str]]:
-    """A model's folder, kind and objects. Only the registry is asked, so a browser cannot name a path."""
+def described(reference: str) -> tuple[Path, Manifest]:
+    """A model's folder and manifest. Only the registry is asked, so a browser cannot name a path."""
     from countpipe.counting.bundle import read_manifest
 
     if not re.fullmatch(r"models:/[\w.-]+(@\w+|/\d+)", reference):
         raise InputError("a model is written models:/NAME@champion or models:/NAME/VERSION")
     manifest = read_manifest(folder := Path(countpipe.model_folder(reference)))
-    if manifest.kind not in COUNTS_ANY_NAME:
+    if manifest.kind not in KINDS_WITH_DOTS:
         raise InputError(f"{reference} does not say where things are, so its counts cannot be corrected")
-    return folder, manifest.kind, manifest.objects
+    return folder, manifest
 
 
 def choose_model(reference: str, name: str) -> ModelChoice:
-    folder, kind, objects = _described(reference)
-    asked = canonical(name)
-    if asked not in objects and not COUNTS_ANY_NAME[kind]:
+    folder, manifest = described(reference)
+    asked, objects = canonical(name), manifest.objects
+    if asked not in objects and manifest.kind == "point":  # It knows only what it was taught.
         if len(objects) > 1:
             raise InputError(f"that model counts only {', '.join(objects)}")
         asked = objects[0]
@@ -50,9 +53,9 @@ def trained_models() -> list[TrainedModel]:
     found: dict[str, TrainedModel] = {}
     for name in sorted({version.name for version in Registry().versions()}):
         dataset, _, kind = name.rpartition("-")
-        if not (kind in COUNTS_ANY_NAME and dataset in found):
+        if not (kind in KINDS_WITH_DOTS and dataset in found):
             with suppress(CountpipeError):
-                objects = _described(champion_of(name))[2]
+                objects = described(champion_of(name))[1].objects
                 found[name] = TrainedModel(reference=champion_of(name), name=name, objects=objects)
     return list(found.values())
 
@@ -67,21 +70,3 @@ def follow_champions(collection: Collection) -> bool:
             for one in plan.objects:
                 one.model = next((new for old, new in changes if old == one.model), one.model)
     return bool(changes)
-
-
-def use_learned_model(collection: Collection, objects: list[CountedObject]) -> bool:
-    """Count the objects that a run learned with its dataset's champion. True if that changes anything.
-
-    An object that the user has changed since the run began is left as it is.
-    """
-    reference = champion_of(collection.name)
-    _, kind, known = _described(reference)
-    if COUNTS_ANY_NAME[kind]:  # The shipped counter by name is still the champion.
-        return False
-    objects = [one for one in objects if canonical(one.name) in known]
-    choices = {one.id: choose_model(reference, one.name) for one in objects}
-    with collection.changing_plan() as plan:
-        changed = [one for one in plan.objects if one in objects and one.model != choices[one.id]]
-        for one in changed:
-            one.model = choices[one.id]
-    return bool(changed)

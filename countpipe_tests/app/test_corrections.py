@@ -16,8 +16,9 @@ from countpipe.app import planning
 from countpipe.app.checked import write_dataset
 from countpipe.app.corrections import apply_edit, as_dots
 from countpipe.app.library import Library
-from countpipe.app.schema import Edit, ObjectChange
+from countpipe.app.schema import Edit, ExamplesChange, ObjectChange
 from countpipe.app.stored import CountedObject, Plan, Suggestion, Work
+from countpipe.app.verdict import compare
 from countpipe.data.labels import count_table
 from countpipe.data.readers import read_labels
 from countpipe.errors import CountpipeError
@@ -261,3 +262,27 @@ def test_corrections_that_cannot_be_read_are_left_alone(trays, folder, fault):
     with pytest.raises((CountpipeError, OSError), match=fault):
         opened(folder)
     assert trays.store.file.read_bytes() == before
+
+
+def test_a_new_model_is_compared_with_the_counts_that_were_corrected(trays):
+    for photo, found in ((1, [A]), (2, [A, B, C, D]), (3, [A])):
+        model_finds(trays, photo, *found)
+    edit(trays, 1, add=[B, C]), check(trays, 1)
+    edit(trays, 2, remove=[A]), check(trays, 2)
+    write_dataset(trays)
+    with trays.store.transaction():
+        objects = trays.store.plan().objects
+    held_out = {trays.photo(photo).content: {"seed": count} for photo, count in ((1, 3), (2, 2), (3, 50))}
+    assert compare(trays, objects, held_out) == (2, 1.5, 0.5)
+    assert compare(trays, objects, {}) is None
+
+
+def test_a_thing_that_two_objects_both_claim_needs_review(trays):
+    planning.add_object(trays, ObjectChange(name="stones"))
+    for one in (1, 2):
+        planning.set_examples(trays, one, ExamplesChange(photo=1, boxes=[(5, 5, 15, 15)]))
+    for photo_id, stone in ((1, (11.0, 10.0)), (2, C)):
+        found = [Suggestion(candidates=points, count=len(points), low=0, high=9) for points in ([A, B], [stone])]
+        trays.record_answers(photo := trays.photo(photo_id), list(zip(trays.questions(photo), found, strict=True)))
+    assert [tally.reason.split(";")[0][-6:] for tally in trays.state(1).summary.tallies] == ["stones", " seeds"]
+    assert [tally.reason for tally in trays.state(2).summary.tallies] == [None, None]

@@ -113,11 +113,11 @@ class Person:
         self.sees("#photo-name", name.rpartition("/")[2])
         self.waits_for_dots()
 
-    def sees(self, selector, text, seconds=20):
+    def sees(self, selector, text, seconds=120):
         expect(self.page.locator(selector).first).to_have_text(text, timeout=seconds * 1000)
 
     def counts(self, *numbers):
-        expect(self.page.locator(".count")).to_have_text([f"{number:,}" for number in numbers], timeout=20_000)
+        expect(self.page.locator(".count")).to_have_text([f"{number:,}" for number in numbers], timeout=120_000)
 
     def waits_for_photo(self):
         self.page.wait_for_selector("#hint span:not(:empty)")

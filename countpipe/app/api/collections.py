@@ -62,7 +62,7 @@ def collection_state(
     return CollectionState(
         name=collection.name,
         key=collection.key,
-        folder=collection.folder and bytes(collection.folder).decode(errors="backslashreplace"),
+        folder=bytes(collection.folder).decode(errors="backslashreplace") if collection.folder else None,
         dataset=bytes(collection.dataset).decode(errors="backslashreplace"),
         revision=revision,
         objects=plan.objects,

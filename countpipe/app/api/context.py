@@ -1,6 +1,7 @@
 """What the routes share."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
@@ -17,9 +18,16 @@ class Services:
     library: Library
     counting: Counting
     learning: Learning
+    _unwritten: set[str] = field(default_factory=set)
+    _writing: threading.Lock = field(default_factory=threading.Lock)
 
     def write_dataset(self, collection: Collection) -> None:
-        write_dataset(collection, keep_unlisted=self.learning.is_running())
+        """Calls that queue up during one write are all served by the next."""
+        self._unwritten.add(collection.name)
+        with self._writing:
+            if collection.name in self._unwritten:
+                self._unwritten.remove(collection.name)
+                write_dataset(collection, keep_unlisted=self.learning.is_running())
 
 
 async def _services(request: Request) -> Services:

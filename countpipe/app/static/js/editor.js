@@ -50,6 +50,11 @@ export class Editor extends Observable {
     return this.layers.find((layer) => layer.object.id === this.#activeId) ?? this.layers[0];
   }
 
+  /** The active layer lies on top of the others, to the eye and to a click. */
+  get topFirst() {
+    return this.active ? [...new Set([this.active, ...this.layers])] : [];
+  }
+
   get history() {
     const content = this.photo.state?.content ?? "";
     const history = this.#histories.get(content) ?? { undo: [], redo: [] };
@@ -69,11 +74,12 @@ export class Editor extends Observable {
    */
   nearestDot(at, reach) {
     let nearest = null;
-    for (const { object, dots } of this.layers) {
+    for (const { object, dots } of this.topFirst) {
       for (const dot of dots) {
         const gap = distance(dot, at);
         if (gap <= (nearest?.gap ?? reach)) nearest = { object: object.id, dot, gap };
       }
+      if (nearest) break;
     }
     return nearest;
   }
@@ -161,7 +167,7 @@ export class Editor extends Observable {
       layer.isWaiting ||= Boolean(newRegion);
       return layer;
     });
-    if (isSettled) this.spacing = spacingOf(this.layers.flatMap((layer) => layer.dots));
+    if (isSettled) this.spacing = Math.min(...this.layers.map((layer) => spacingOf(layer.dots)));
     this.changed();
   }
 

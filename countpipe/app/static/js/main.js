@@ -1,6 +1,6 @@
 import { createCollection, getWelcome, pageOf } from "./api.js";
 import { find, icon, make, setText, showText } from "./dom.js";
-import { complain, explain } from "./notices.js";
+import { complain, explain, notify } from "./notices.js";
 import { listenForFiles, sendFiles } from "./uploads.js";
 import { several } from "./words.js";
 import { openWorkspace } from "./workspace.js";
@@ -24,6 +24,9 @@ function showWelcome(welcome) {
     button.disabled = true;
     try {
       session = await openWorkspace((await createCollection({ sample: true })).name, welcome);
+      notify("Three beans are boxed as examples. If a grey stone gets a dot, click the dot to remove it.", {
+        seconds: 12,
+      });
     } catch (error) {
       complain(error);
     }

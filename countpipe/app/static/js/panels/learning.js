@@ -1,8 +1,15 @@
-import { find, setText } from "../dom.js";
+import { find, setText, showText } from "../dom.js";
 import { notify } from "../notices.js";
 import { sentence, several } from "../words.js";
 
-const TONES = { idle: "soft", running: "soft", better: "callout good", not_better: "callout", failed: "callout bad" };
+const TONES = {
+  idle: "soft",
+  running: "soft",
+  better: "callout good",
+  undecided: "callout",
+  not_better: "callout",
+  failed: "callout bad",
+};
 
 /** @param {import("../editor.js").Editor} editor */
 export function setUpLearning(editor) {
@@ -17,7 +24,7 @@ export function setUpLearning(editor) {
 
   let wasRunning = false;
   function render() {
-    const { status, message, share_done: value, has_report: hasReport } = session.state.learning;
+    const { status, message, detail, share_done: value, has_report: hasReport } = session.state.learning;
     const [checked, isRunning] = [session.numberWith("checked"), status === "running"];
     const invitation = checked
       ? "It trains a counter on your checked photos, then counts the others again."
@@ -25,6 +32,7 @@ export function setUpLearning(editor) {
     find("#learning").hidden = !session.objects.length;
     find("#learning-message").className = TONES[status];
     setText(find("#learning-message"), message ? sentence(message) : invitation);
+    showText(find("#learning-detail"), detail);
     Object.assign(find("#learning-progress"), { hidden: !isRunning, value: value ?? 0 });
     if (value === null) find("#learning-progress").removeAttribute("value");
     Object.assign(learn, { hidden: isRunning, disabled: !checked || outbox.entries.length > 0 });

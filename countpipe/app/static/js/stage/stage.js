@@ -118,7 +118,8 @@ export class Stage extends Observable {
   /** @param {CanvasRenderingContext2D} context */
   #paintLayers(context) {
     const radius = Math.round(this.dotRadius * devicePixelRatio * 2) / 2;
-    for (const [index, { object, dots, isWaiting }] of this.editor.layers.entries()) {
+    for (const layer of this.editor.topFirst.reverse()) {
+      const [{ object, dots, isWaiting }, index] = [layer, this.editor.layers.indexOf(layer)];
       const colour = this.editor.session.colourAt(index);
       context.globalAlpha = isWaiting ? 0.35 : 1;
       stampDots(context, this.view, dots, spriteOf(index, colour, radius));

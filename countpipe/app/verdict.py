@@ -1,0 +1,85 @@
+"""Whether a newly learned model takes over, and saying so in plain words.
+
+A run compares its model with the dataset's champion, or at first with counting by name. It knows nothing of the
+examples or the other model that the user was counting with, so that comparison is made here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from countpipe.app.checked import copied_photos
+from countpipe.app.collection import Collection, Question
+from countpipe.app.schema import LearningState
+from countpipe.app.stored import CountedObject
+from countpipe.app.trained import champion_of, choose_model, described
+from countpipe.data.names import canonical
+from countpipe.files import file_digest
+from countpipe.reporting.outcome import Outcome
+
+SWITCHED = "The unchecked photos are counted with it."
+KEPT = "The counts stay as they are. Check more photos, then learn again."
+
+
+class Comparison(NamedTuple):
+    """Mean errors of the count, over checked photos that the new model answered without having seen them."""
+
+    photos: int
+    before: float
+    after: float
+
+    def __str__(self) -> str:
+        return (
+            f"Tested on {self.photos} checked photos, each hidden from it in turn, its count is off by "
+            f"{self.after:.1f} a photo. The counts that you started from were off by {self.before:.1f}."
+        )
+
+
+def compare(
+    collection: Collection, objects: list[CountedObject], held_out: Mapping[str, Mapping[str, int]]
+) -> Comparison | None:
+    """None if no photo has both a held-out answer and an answer from the way that it was counted before."""
+    errors = []
+    for photo, copy in copied_photos(collection) if held_out and objects else ():
+        with collection.store.transaction():
+            questions = {one.id: Question(one, photo.region).key for one in objects}
+            before = collection.store.suggestions(photo.content, questions)
+        after = held_out.get(file_digest(copy), {})
+        if all(one.id in before and one.name in photo.dots and canonical(one.name) in after for one in objects):
+            counts = [(len(photo.dots[one.name]), before[one.id].count, after[canonical(one.name)]) for one in objects]
+            errors.append([sum(abs(count[side] - count[0]) for count in counts) for side in (1, 2)])
+    return Comparison(len(errors), *(sum(side) / len(errors) for side in zip(*errors, strict=True))) if errors else None
+
+
+def conclude(collection: Collection, objects: list[CountedObject], outcome: Outcome) -> LearningState:
+    """``objects`` are as they were when the run began."""
+    reference = champion_of(collection.name)
+    manifest = described(reference)[1]
+    if manifest.kind != "point":  # Counting by name has won.
+        return LearningState(
+            status="not_better", message=f"The new model is no better. {KEPT}", detail=outcome.headline
+        )
+    objects = [one for one in objects if canonical(one.name) in manifest.objects]
+    counted_otherwise = [one for one in objects if not one.model or one.model.reference != reference]
+    comparison = compare(collection, counted_otherwise, manifest.held_out)
+    detail = str(comparison) if comparison else outcome.headline
+    if (comparison and comparison.after > comparison.before) or not _switch(collection, objects, reference):
+        return LearningState(status="not_better", message=f"The new model is no better. {KEPT}", detail=detail)
+    if comparison and comparison.after == comparison.before:
+        return LearningState(status="undecided", message=f"The new model is just as good. {SWITCHED}", detail=detail)
+    if comparison or (
+        outcome.promoted and not outcome.too_few_photos and not any(one.examples for one in counted_otherwise)
+    ):
+        return LearningState(status="better", message=f"The new model is better. {SWITCHED}", detail=detail)
+    message = f"The new model is ready, but it takes more checked photos to tell whether it is better. {SWITCHED}"
+    return LearningState(status="undecided", message=message)
+
+
+def _switch(collection: Collection, objects: list[CountedObject], reference: str) -> bool:
+    """False if they are all counted with this version already. An object that was changed meanwhile is left alone."""
+    choices = {one.id: choose_model(reference, one.name) for one in objects}
+    with collection.changing_plan() as plan:
+        for one in plan.objects:
+            one.model = choices[one.id] if one in objects else one.model
+    return any(one.model != choices[one.id] for one in objects)
