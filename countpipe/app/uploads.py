@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
 import threading
 from collections.abc import AsyncIterator
@@ -22,16 +24,18 @@ KEEP_FREE_BYTES = 500 * 10**6
 UPLOAD_SUFFIXES = SUFFIXES | LABEL_SUFFIXES
 MAX_DEPTH, MAX_NAME_BYTES = 12, 200
 
+_FORBIDDEN = re.compile(r'[\0-\x1f\\<>:"|?*]' if os.name == "nt" else r"[\0-\x1f\\]")
 _naming = threading.Lock()
 
 
 def checked_name(name: str) -> PurePosixPath:
+    """Characters that no file's name can hold on this system become underscores."""
+    name = _FORBIDDEN.sub("_", name)
     parts = name.split("/")
-    is_plain = all(part and part.isprintable() and not is_hidden(part) and not {*part} & {*"\\:"} for part in parts)
-    if not is_plain or len(parts) > MAX_DEPTH or any(len(part.encode()) > MAX_NAME_BYTES for part in parts):
-        raise InputError(f"{name[:80]!r} cannot be a file's name here: rename it")
+    if len(parts) > MAX_DEPTH or any(not 0 < len(part.encode()) <= MAX_NAME_BYTES or is_hidden(part) for part in parts):
+        raise InputError("its name is too long, or leads to a hidden file or out of the folder")
     if (path := PurePosixPath(name)).suffix.lower() not in UPLOAD_SUFFIXES:
-        raise InputError(f"{name} is neither a photo nor a label file")
+        raise InputError("it is neither a photo nor a label file")
     return path
 
 

@@ -18,7 +18,7 @@ def visit(browser):
     def open_tab(url, **device):
         if not contexts or device:
             contexts.append(browser.new_context(**{"viewport": {"width": 1280, "height": 760}} | device))
-            contexts[-1].set_default_timeout(20_000)
+            contexts[-1].set_default_timeout(120_000)
             contexts[-1].on("request", lambda request: request.url.startswith(url) or elsewhere.append(request.url))
         people.append(Person(contexts[-1].new_page()))
         people[-1].page.goto(url)

@@ -102,9 +102,11 @@ def test_uploads_never_replace_one_another(home):
         assert name == "shapes-2"  # The built-in dataset has that name.
         for seed in (1, 2, 1):
             content = encoded(patchwork(seed), "TIFF")
-            assert client.put(f"/api/collections/{name}/files?path=day 1/a.tif", content=content).is_success
+            assert client.put(
+                f"/api/collections/{name}/files?path=day%001/9%E2%80%AFAM.tif", content=content
+            ).is_success
         (uploaded := Api(client, name)).send("POST", "rescan")
-        assert sorted(uploaded.rows()) == ["day 1/a-2.tif", "day 1/a.tif"]
+        assert sorted(uploaded.rows()) == ["day_1/9\u202fAM-2.tif", "day_1/9\u202fAM.tif"]
     with served() as client:
         assert client.get("/api/welcome").json()["collections"] == [{"name": name, "photos": 2}]
 

@@ -22,7 +22,7 @@ async function request(method, url, body) {
     response = await fetch(url, { method, ...(body instanceof Blob ? { body } : body && json) });
     text = await response.text();
   } catch {
-    throw new ApiError("countpipe is not answering. Is its window still open?", 0);
+    throw new ApiError("the app has stopped or cannot be reached", 0);
   }
   const answer = response.headers.get("content-type") === "application/json" && text ? JSON.parse(text) : null;
   if (!response.ok) throw new ApiError(answer?.detail ?? "something went wrong in countpipe", response.status);

@@ -56,8 +56,10 @@ function messageFor({ editor, picture, isReady }, isSlow) {
   const trouble = outbox.trouble ?? session.trouble;
   if (trouble)
     return { sign: "warning", text: `${trouble} Your edits are kept in this browser until it can save them.` };
-  if (!session.rows.size)
-    return { sign: "photo", text: "There are no photos here yet. Drop some in.", isCentral: true };
+  if (!session.rows.size) {
+    const choose = { label: "Choose photos", run: () => find("#choose-photos").click(), isPrimary: true };
+    return { sign: "photo", text: "There are no photos here yet.", isCentral: true, action: choose };
+  }
   const failure = photo.error ?? photo.state?.summary.error;
   if (failure) return { sign: "warning", text: sentence(failure), isCentral: !isReady, action };
   if (picture?.hasFailed) return { sign: "warning", text: "This photo could not be shown.", isCentral: true };
