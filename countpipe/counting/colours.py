@@ -45,7 +45,7 @@ def split_colour(name: str) -> tuple[str | None, str]:
     return words.pop(places[0]), " ".join(words)
 
 
-def _pixel_shares(picture: Image.Image, boxes: np.ndarray) -> np.ndarray:
+def _pixel_shares(picture: Image.Image, boxes: np.ndarray, white_from: float) -> np.ndarray:
     """(boxes, colours): how much of the middle of each box has each colour's name."""
     steps = np.linspace(0.25, 0.75, 7)
     xs, ys = (
@@ -57,7 +57,7 @@ def _pixel_shares(picture: Image.Image, boxes: np.ndarray) -> np.ndarray:
     named = np.array(list(_HUES.values()))[np.searchsorted(list(_HUES), hue * 360)]
     rules = {
         "black": value < 0.2,
-        "white": (saturation < 0.16) & (value > 0.8),
+        "white": (saturation < 0.16) & (value > white_from),
         "grey": (saturation < 0.16) | (saturation * value < 0.12),
         "pink": (named == "red") & (saturation < 0.5) & (value > 0.7),
         "brown": (named == "orange") & (value < 0.68),
@@ -68,7 +68,7 @@ def _pixel_shares(picture: Image.Image, boxes: np.ndarray) -> np.ndarray:
 def colour_chances(view: View, boxes: np.ndarray, scores: np.ndarray | float, rule: Colours) -> dict[str, np.ndarray]:
     """Each box's chance of each colour, from the pixels and the encoder's ``scores`` for the name in each colour."""
     side = PICTURE_SIDE if len(boxes) < 1000 else 4 * PICTURE_SIDE
-    shares = _pixel_shares(view.photo.resized((side, side), view.region), boxes)
+    shares = _pixel_shares(view.photo.resized((side, side), view.region), boxes, rule.white_from)
     evidence = rule.pixel_trust * (shares * _WEIGHTS).clip(max=1.2) + rule.encoder_trust * scores
     chances = np.exp(evidence - evidence.max(1, keepdims=True))
     return dict(zip(COLOURS, (chances / chances.sum(1, keepdims=True)).T, strict=True))

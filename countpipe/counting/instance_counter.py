@@ -16,10 +16,9 @@ from countpipe.counting.candidates import Patches, Question, Vocabulary
 from countpipe.counting.closer_looks import is_unresolved, next_detail, reconciled, shows_examples, spots
 from countpipe.counting.colours import colour_chances, of_colour, split_colour, thinned
 from countpipe.counting.counter import TrainedCounter
-from countpipe.counting.doubt import BOX_THEM, doubt_about_count, doubt_about_name
+from countpipe.counting.doubt import doubt_about_colour, doubt_about_count, doubt_about_name, doubt_about_surface, is_surface
 from countpipe.counting.handover import alone, combined, counted_by_example
 from countpipe.counting.point_counter import example_counter
-from countpipe.counting.policy import Policy
 from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count, from_distribution, located, marked, widened
 from countpipe.counting.several_names import contested, summed
@@ -36,14 +35,6 @@ CANDIDATES_PER_CALL = 400
 def read_vocabulary(config: Mapping[str, Any], weights: Mapping[str, np.ndarray], vector_of: Callable) -> Vocabulary:
     probes = {key.removeprefix("probes."): value for key, value in weights.items() if key.startswith("probes.")}
     return Vocabulary(config["names"], weights["rivals"], config["probed"], probes, vector_of)
-
-
-def _is_surface(verdict: Verdict, policy: Policy) -> bool:
-    rule = policy.surfaces
-    # Only the whole photo is judged. Tiles of small things are enlarged until they blur, which looks like a surface.
-    if not rule or verdict.patches.tiling.detail > 1:
-        return False
-    return verdict.objectness < rule.threshold and verdict.name_scores.max() < rule.telling_score
 
 
 class InstanceCounter(TrainedCounter):
@@ -88,10 +79,8 @@ class InstanceCounter(TrainedCounter):
         policy = self.policy.for_name(noun)
         if verdict is None:
             return Count(0, 0.0, 0, 0)
-        if _is_surface(verdict, policy):
-            is_sure = verdict.presence < 0.5 or (policy.surfaces and verdict.objectness < policy.surfaces.surely_bare)
-            reason = f"it sees only the pattern of a surface: if there are things in it, {BOX_THEM}"
-            return marked(Count(0, 0.0, 0, 0), None if is_sure else reason)
+        if is_surface(verdict, policy):
+            return marked(Count(0, 0.0, 0, 0), doubt_about_surface(verdict, policy))
         chances, boxes, scores = verdict.chances, verdict.boxes, verdict.scores * verdict.presence
         result = self._decided(view, chances, boxes, scores)
         reason = None
@@ -103,7 +92,9 @@ class InstanceCounter(TrainedCounter):
             result = of_colour(view, result, colour, policy.colours) if colour else result
         elif colour:
             vectors = np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS])
-            kept = colour_chances(view, boxes, verdict.patches.scores(vectors, verdict.rows), policy.colours)[colour]
+            in_colours = verdict.patches.scores(vectors, verdict.rows)
+            kept = colour_chances(view, boxes, in_colours, policy.colours)[colour]
+            reason = reason or doubt_about_colour(colour, kept[: result.count], in_colours[: result.count], policy.doubt)
             order = np.argsort(-kept * scores)
             result = self._decided(view, thinned(chances, kept), boxes[order], (kept * scores)[order])
         return marked(result, reason)
@@ -111,7 +102,9 @@ class InstanceCounter(TrainedCounter):
     def _is_crowd(self, result: Count, verdict: Verdict, noun: str) -> bool:
         if not (rule := self.policy.for_name(noun).handover) or not result.count:
             return False
-        return result.count >= rule.fewest or (verdict.patches.tiling.detail > 1 and not self._is_trained(noun))
+        if self._is_trained(noun):
+            return result.count >= rule.fewest_trained
+        return result.count >= rule.fewest or verdict.patches.tiling.detail > 1
 
     def _handed_over(self, view: View, verdict: Verdict, by_name: Count) -> Count:
         rule = self.policy.handover
@@ -138,7 +131,7 @@ class InstanceCounter(TrainedCounter):
                 verdicts[name] = reconciled(verdicts[name], verdict, policy.crowds) if name in verdicts else verdict
                 if is_unresolved(verdict, policy) and (in_spot := self._look_at_spots(view, name, verdict)):
                     verdicts[name] = in_spot
-                elif (closer := next_detail(verdict, self.spec, policy)) > detail and not _is_surface(verdict, policy):
+                elif (closer := next_detail(verdict, self.spec, policy)) > detail and not is_surface(verdict, policy):
                     waiting.setdefault(closer, []).append(name)
         return verdicts
 

@@ -55,6 +55,8 @@ class Crowds(Struct, frozen=True, kw_only=True):
 class Colours(Struct, frozen=True, kw_only=True):
     pixel_trust: float
     encoder_trust: float
+    white_from: float
+    """The brightness from which a colourless pixel is white, and not grey."""
 
 
 class Surfaces(Struct, frozen=True, kw_only=True):
@@ -64,6 +66,8 @@ class Surfaces(Struct, frozen=True, kw_only=True):
     """Of ``objectness``, which gives log odds."""
     threshold: float
     """Finds below it are pieces of a surface, unless their score for the name reaches ``telling_score``."""
+    threshold_for_guesses: float
+    """The same, for finds of which the head is less than half sure."""
     telling_score: float
     surely_bare: float
     doubtful: float
@@ -90,6 +94,8 @@ class Handover(Struct, frozen=True, kw_only=True):
     """Giving the best finds to the point counter as examples."""
 
     fewest: int
+    fewest_trained: int
+    """For a name that the head was trained on, which it counts well until a crowd is large."""
     examples: int
     sure: float
     """The mean score of its points from which its count may be taken."""
@@ -105,6 +111,8 @@ class Doubt(Struct, frozen=True, kw_only=True):
 
     telling_score: float
     """From this score, the encoder clearly knows the name and sees it."""
+    faint_score: float
+    """Below this, finds do not show that it knows a rare word."""
     rival_lead: float
     """How far an unrelated everyday name must outscore the asked one on the things counted."""
     related: float
@@ -112,6 +120,8 @@ class Doubt(Struct, frozen=True, kw_only=True):
     several: int
     weak_finds: float
     """The mean chance of ``several`` or more finds, below which they are guesses."""
+    clear_colour: float
+    """A thing's chance of the asked colour is clear above this, or below 1 minus this."""
     tiny: float
     disagreement: float
     """The ratio between two looks' counts, or two counters'."""
@@ -162,9 +172,9 @@ FORMAT_2_POLICY = Policy(
         surely_a_crowd=30,
         far_more=1.2,
     ),
-    colours=Colours(pixel_trust=7, encoder_trust=2),
+    colours=Colours(pixel_trust=7, encoder_trust=2, white_from=0.8),
     cost_of_distance=0.5,
-    doubt=Doubt(telling_score=-2, rival_lead=1.25, related=0.5, several=5, weak_finds=0.6, tiny=1, disagreement=2),
+    doubt=Doubt(telling_score=-2, faint_score=-4.5, rival_lead=1.5, related=0.5, several=5, weak_finds=0.6, clear_colour=0.9, tiny=1, disagreement=2),
 )
 
 NEWEST_POLICY = replace(
@@ -172,7 +182,8 @@ NEWEST_POLICY = replace(
     small_things=SmallThings(
         small=1.25, wanted_size=2, fewest=3, spare_pixels=28, spot_zooms=(4, 12), clear=2, sure=0.8
     ),
-    handover=Handover(fewest=15, examples=3, sure=0.85, lead=0.1, sure_alone=0.93, range_width=1.5),
+    handover=Handover(fewest=15, fewest_trained=25, examples=3, sure=0.85, lead=0.1, sure_alone=0.93, range_width=1.5),
+    colours=replace(FORMAT_2_POLICY.colours, white_from=0.6),
     names_compete=True,
 )
 """What training assumes, and saves once ``surfaces`` has been fitted."""

@@ -39,9 +39,9 @@ from countpipe.files import atomically, file_digest
 from countpipe.home import Home
 from countpipe.progress import progress
 from countpipe.training.shipped import DEBIAN_FONT
-from countpipe.training.textures import empty_picture, mirrored
+from countpipe.training.textures import empty_picture, mirrored, strands
 
-PICTURES = {"generated surface": 260, "real surface": 90, "photo": 110, "scene": 140, "things on a surface": 110}
+PICTURES = {"generated surface": 260, "real surface": 90, "photo": 110, "scene": 140, "things on a surface": 110, "strands": 40, "things on strands": 20}
 PATCH_SIDE, SMOOTH = 96, 9
 SURFACE_PATCHES, THING_PATCHES, MATCHING_OVERLAP = 100, 30, 0.3
 WEIGHT_DECAY = 3e-3
@@ -107,8 +107,9 @@ def write_pictures(folder: Path, photos: Dataset, font: Path, share: float = 1) 
             canvas = random.choice(list(KINDS))(materials, random)
         else:
             is_real = kind == "real surface" or (kind == "things on a surface" and number % 2)
-            picture = _real_surface(photos, rows, random) if is_real else empty_picture(noise)
-            canvas = _things_on(picture, materials, random) if kind == "things on a surface" else None
+            generate = strands if kind.endswith("strands") else empty_picture
+            picture = _real_surface(photos, rows, random) if is_real else generate(noise)
+            canvas = _things_on(picture, materials, random) if kind.startswith("things") else None
         if canvas:
             picture, boxes = canvas.finished(), np.array([box for _, box in canvas.boxes])
         with atomically(path := folder / f"{kind}-{number}.jpg") as draft:
@@ -160,7 +161,7 @@ def rebuild(
 
 
 def save_shipped_policy(model: Path, manifest: Manifest, weights: Sequence[float]) -> None:
-    surfaces = Surfaces(weights=tuple(weights), threshold=-1, telling_score=-2, surely_bare=-2.5, doubtful=1)
+    surfaces = Surfaces(weights=tuple(weights), threshold=-1, threshold_for_guesses=0, telling_score=-2, surely_bare=-2.5, doubtful=1)
     replace(manifest, format=FORMAT, policy=replace(NEWEST_POLICY, surfaces=surfaces)).save(model)
 
 

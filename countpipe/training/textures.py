@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from scipy import fft
 
 Shape = tuple[int, int]
@@ -89,6 +89,24 @@ def empty_picture(random: Generator) -> Image.Image:
         pattern = surface(shape, random)[..., None] * (1 + random.normal(0, random.choice([0, 0.25]), 3))
     picture = Image.fromarray((ground + contrast * pattern).clip(0, 255).astype(np.uint8))
     return picture.filter(ImageFilter.GaussianBlur(random.uniform(0.4, 2))) if random.random() < 0.25 else picture
+
+
+def strands(random: Generator) -> Image.Image:
+    """Grass, straw, fur or carpet: so many short strokes that none stands out."""
+    size = (int(random.choice([512, 640, 900])), int(random.choice([480, 640])))
+    length, width = random.uniform(6, 40), int(random.integers(1, 4))
+    count = int(2 * size[0] * size[1] / length / width)
+    starts = random.uniform(-0.05, 1.05, (count, 2)) * size
+    turns = random.uniform(0, np.pi) + random.normal(0, random.choice([0.25, 0.6, 3]), count)
+    ends = starts + np.stack([np.cos(turns), np.sin(turns)], axis=1) * length * random.uniform(0.3, 1.7, (count, 1))
+    shades = np.linspace(40, 160, count) + random.uniform(-40, 95, count)  # The lower strokes are in shadow.
+    canvas = ImageDraw.Draw(picture := Image.new("L", size, 20))
+    for stroke, shade in zip(np.hstack([starts, ends]).tolist(), shades.astype(int).tolist(), strict=True):
+        canvas.line(stroke, shade, width)
+    light = 1 + _rough(size[::-1], random, 1.2, coarsest=80) * random.uniform(0, 0.25)
+    picture = Image.fromarray((np.asarray(picture) * light).clip(0, 255).astype(np.uint8))
+    tint = [(255, 255, 255), (150, 210, 80), (235, 205, 130), tuple(random.integers(90, 256, 3))][random.integers(4)]
+    return ImageOps.colorize(picture, "black", tint).filter(ImageFilter.GaussianBlur(random.uniform(0.3, 1)))
 
 
 def mirrored(patch: Image.Image, size: tuple[int, int]) -> Image.Image:
