@@ -42,7 +42,8 @@ def evaluation_sets(data):
 def ours(counter, rows):
     def answer(group):
         results = counter.count_objects(group["image"].iloc[0], group["object"]).values()
-        return pd.DataFrame([(r.count, r.low, r.high) for r in results], group.index, ["predicted", "low", "high"])
+        answers = [(result.count, result.low, result.high, result.needs_review) for result in results]
+        return pd.DataFrame(answers, group.index, ["predicted", "low", "high", "needs_review"])
 
     groups = [group for _, group in rows.groupby("image")]
     return rows.join(pd.concat(progress("countpipe", len(groups), iterable=in_threads(answer, groups))))

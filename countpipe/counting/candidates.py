@@ -91,6 +91,11 @@ class Patches:
         assert self.policy.surfaces
         return objectness(self.features, self.policy.surfaces.weights)
 
+    @cached_property
+    def is_featureless(self) -> bool:
+        """No patch is clearly a thing: the picture is a bare surface, or a mass of things too small for this look."""
+        return bool(self.policy.surfaces and np.sort(self.objectness)[-3:].mean() < self.policy.surfaces.featureless)
+
     def scores(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return (self.meanings[rows] @ vectors.T + self.shift[rows]) * self.scale[rows]
 

@@ -70,24 +70,29 @@ def is_unresolved(verdict: Verdict, policy: Policy) -> bool:
     rule = policy.small_things
     if not (rule and policy.surfaces and policy.handover) or verdict.patches.tiling.detail > 1:
         return False
-    return (
-        verdict.patches.pixels_per_patch > rule.spare_pixels
-        and verdict.expected >= rule.fewest
-        and verdict.objectness < rule.clear
-        and verdict.name_scores.max() < policy.surfaces.telling_score
-    )
+    if verdict.objectness >= rule.clear or verdict.name_scores.max() >= policy.surfaces.telling_score:
+        return False
+    patches = verdict.patches
+    return patches.is_featureless or (patches.pixels_per_patch > rule.spare_pixels and verdict.expected >= rule.fewest)
+
+
+def shows_things(verdict: Verdict, rule: SmallThings) -> bool:
+    return verdict.objectness > rule.clear and verdict.expected >= rule.fewest
 
 
 def shows_examples(verdict: Verdict, rule: SmallThings) -> bool:
-    return verdict.presence > 0.5 and verdict.objectness > rule.clear and verdict.sureness >= rule.sure
+    return shows_things(verdict, rule) and verdict.presence > 0.5 and verdict.sureness >= rule.sure
 
 
 def spots(verdict: Verdict, window: Box, rule: SmallThings) -> list[Box]:
     """Ever smaller squares around the most promising find, for as long as the photo has pixels to spare."""
-    best = verdict.boxes[verdict.patches.objectness[verdict.finds].argmax()]
+    patches = verdict.patches
+    # In a featureless photo every name gets the same spots, which are then encoded once.
+    rows = np.arange(len(patches.objectness)) if patches.is_featureless else verdict.finds
+    best = patches.features["boxes"][rows[patches.objectness[rows].argmax()]]
     origin, size = np.array(window[:2]), np.subtract(window[2:], window[:2])
     centre, squares, seen = (best[:2] + best[2:]) / 2 * size, [], 1.0
-    sharpest = verdict.patches.pixels_per_patch / rule.spare_pixels
+    sharpest = max(patches.pixels_per_patch / rule.spare_pixels, rule.least_spot_zoom / 2)
     for zoom in rule.spot_zooms:
         if seen < sharpest:
             seen = min(zoom, 2 * sharpest)

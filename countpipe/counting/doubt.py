@@ -11,7 +11,8 @@ from countpipe.data.names import COLOURS, is_category
 from countpipe.encoders.text import TextEncoder
 from countpipe.models.rivals import RIVALS
 
-BOX_THEM = "box a few of them as examples"
+_BOX_THEM = "box a few of them as examples"
+_TOO_SMALL_TO_NAME = f"there are things too small to name: if they are what you want, {_BOX_THEM}"
 # That a stamp looks like a square or a picture is no sign that it is not a stamp.
 _IS_SPECIFIC = [not is_category(rival) and rival not in ("circle", "square", "pattern", "frame") for rival in RIVALS]
 
@@ -28,16 +29,18 @@ def is_surface(verdict: Verdict, policy: Policy) -> bool:
 
 def doubt_about_surface(verdict: Verdict, policy: Policy) -> str | None:
     assert policy.surfaces
+    if verdict.hides_things:
+        return _TOO_SMALL_TO_NAME
     if verdict.presence < 0.5 or verdict.objectness < policy.surfaces.surely_bare:
         return None
-    return f"it sees only the pattern of a surface: if there are things in it, {BOX_THEM}"
+    return f"it sees only the pattern of a surface: if there are things in it, {_BOX_THEM}"
 
 
 def doubt_about_name(name: str, result: Count, verdict: Verdict, text: TextEncoder, rule: Doubt) -> str | None:
     """For a name that the model was not trained on."""
     score = np.median(verdict.name_scores) if result.count else -np.inf
     if score < rule.faint_score and (rare := [word for word in name.split() if not text.knows(word)]):
-        return f"the model may not know the word {rare[0]!r}: try a common English name, or {BOX_THEM}"
+        return f"the model may not know the word {rare[0]!r}: try a common English name, or {_BOX_THEM}"
     if result.count and score < rule.telling_score and not is_category(name) and (rival := _look_alike(verdict, rule)):
         return f"what was counted looks more like {rival!r} than {name!r}"
     return None
@@ -53,22 +56,24 @@ def _look_alike(verdict: Verdict, rule: Doubt) -> str | None:
 def doubt_about_count(result: Count, verdict: Verdict, policy: Policy) -> str | None:
     """For the head's own count."""
     rule, count = policy.doubt, result.count
+    if verdict.hides_things:
+        return _TOO_SMALL_TO_NAME
     is_clearly_named = np.median(verdict.name_scores) >= rule.telling_score
     if count and policy.surfaces and verdict.objectness < policy.surfaces.doubtful and not is_clearly_named:
-        return f"what was counted may be only the pattern of a surface: if not, {BOX_THEM}"
+        return f"what was counted may be only the pattern of a surface: if not, {_BOX_THEM}"
     if verdict.expected < rule.several:
         return None
     if not count:
         is_close_call = result.high >= rule.several or verdict.presence > 0.25
-        return f"several things here might be what was named: if so, {BOX_THEM}" if is_close_call else None
+        return f"several things here might be what was named: if so, {_BOX_THEM}" if is_close_call else None
     if len(verdict.rows) >= policy.candidates.most and verdict.expected > policy.candidates.most / 2:
-        return f"there are too many to count by name: {BOX_THEM}"
+        return f"there are too many to count by name: {_BOX_THEM}"
     if verdict.other_look is not None and verdict.expected > rule.disagreement * verdict.other_look:
         return f"a closer look found only about {verdict.other_look:.0f}"
     if count >= rule.several and verdict.find_size < rule.tiny:
-        return f"the things are too small to be sure of: {BOX_THEM}"
+        return f"the things are too small to be sure of: {_BOX_THEM}"
     if count >= rule.several and np.mean(result.scores) < rule.weak_finds:
-        return f"many of the things counted are uncertain: {BOX_THEM}"
+        return f"many of the things counted are uncertain: {_BOX_THEM}"
     return None
 
 

@@ -13,10 +13,16 @@ import numpy as np
 from countpipe.counting.batches import batched, similar_sizes
 from countpipe.counting.bundle import Manifest, read_weights
 from countpipe.counting.candidates import Patches, Question, Vocabulary
-from countpipe.counting.closer_looks import is_unresolved, next_detail, reconciled, shows_examples, spots
+from countpipe.counting.closer_looks import is_unresolved, next_detail, reconciled, shows_examples, shows_things, spots
 from countpipe.counting.colours import colour_chances, of_colour, split_colour, thinned
 from countpipe.counting.counter import TrainedCounter
-from countpipe.counting.doubt import doubt_about_colour, doubt_about_count, doubt_about_name, doubt_about_surface, is_surface
+from countpipe.counting.doubt import (
+    doubt_about_colour,
+    doubt_about_count,
+    doubt_about_name,
+    doubt_about_surface,
+    is_surface,
+)
 from countpipe.counting.handover import alone, combined, counted_by_example
 from countpipe.counting.point_counter import example_counter
 from countpipe.counting.query import Query, names_of
@@ -94,7 +100,9 @@ class InstanceCounter(TrainedCounter):
             vectors = np.stack([self.vector_of(f"{one} {noun}") for one in COLOURS])
             in_colours = verdict.patches.scores(vectors, verdict.rows)
             kept = colour_chances(view, boxes, in_colours, policy.colours)[colour]
-            reason = reason or doubt_about_colour(colour, kept[: result.count], in_colours[: result.count], policy.doubt)
+            reason = reason or doubt_about_colour(
+                colour, kept[: result.count], in_colours[: result.count], policy.doubt
+            )
             order = np.argsort(-kept * scores)
             result = self._decided(view, thinned(chances, kept), boxes[order], (kept * scores)[order])
         return marked(result, reason)
@@ -128,14 +136,16 @@ class InstanceCounter(TrainedCounter):
             detail = min(waiting)
             for name, verdict in self._look(view, detail, waiting.pop(detail)):
                 policy = self.policy.for_name(name)
+                if is_unresolved(verdict, policy):
+                    verdict = self._look_at_spots(view, name, verdict)
                 verdicts[name] = reconciled(verdicts[name], verdict, policy.crowds) if name in verdicts else verdict
-                if is_unresolved(verdict, policy) and (in_spot := self._look_at_spots(view, name, verdict)):
-                    verdicts[name] = in_spot
-                elif (closer := next_detail(verdict, self.spec, policy)) > detail and not is_surface(verdict, policy):
+                is_settled = verdict.spot or is_surface(verdict, policy)
+                if not is_settled and (closer := next_detail(verdict, self.spec, policy)) > detail:
                     waiting.setdefault(closer, []).append(name)
         return verdicts
 
-    def _look_at_spots(self, view: View, name: str, whole: Verdict) -> Verdict | None:
+    def _look_at_spots(self, view: View, name: str, whole: Verdict) -> Verdict:
+        """The verdict of the first spot that shows clear examples, or else that of the whole view."""
         rule = self.policy.small_things
         assert rule
         for square in spots(whole, view.region, rule):
@@ -143,7 +153,8 @@ class InstanceCounter(TrainedCounter):
             for _, verdict in self._look(spot, 1, [name]):
                 if shows_examples(verdict, rule):
                     return verdict._replace(spot=spot)
-        return None
+                whole = whole._replace(hides_things=whole.hides_things or shows_things(verdict, rule))
+        return whole
 
     def _look(self, view: View, detail: int, names: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
         tiling = Tiling(view.size, detail)
@@ -156,6 +167,7 @@ class InstanceCounter(TrainedCounter):
             for name, question in zip(names, map(self._question, names), strict=True)
             if question.probe is None
             or tiling.is_tiled
+            or patches.is_featureless
             or patches.probe_presence[question.probe] > self.policy.presence.surely_absent
         ]
         examples = [patches.candidates(question) for _, question in asked]

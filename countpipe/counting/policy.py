@@ -69,6 +69,8 @@ class Surfaces(Struct, frozen=True, kw_only=True):
     threshold_for_guesses: float
     """The same, for finds of which the head is less than half sure."""
     telling_score: float
+    featureless: float
+    """A look whose best patches are below this shows no clear thing."""
     surely_bare: float
     doubtful: float
     """Between these two, the answer needs review, whichever side of the threshold it is on."""
@@ -84,6 +86,8 @@ class SmallThings(Struct, frozen=True, kw_only=True):
     """A closer look shows more only while a patch covers more pixels a side than this."""
     spot_zooms: tuple[float, ...]
     """How far to zoom in on one spot of what seems a bare surface, to see whether it is made of things."""
+    least_spot_zoom: float
+    """A featureless photo is worth this much even with no pixels to spare."""
     clear: float
     """The objectness from which finds are single things, and not clumps of them or a surface."""
     sure: float
@@ -174,13 +178,23 @@ FORMAT_2_POLICY = Policy(
     ),
     colours=Colours(pixel_trust=7, encoder_trust=2, white_from=0.8),
     cost_of_distance=0.5,
-    doubt=Doubt(telling_score=-2, faint_score=-4.5, rival_lead=1.5, related=0.5, several=5, weak_finds=0.6, clear_colour=0.9, tiny=1, disagreement=2),
+    doubt=Doubt(
+        telling_score=-2,
+        faint_score=-4.5,
+        rival_lead=1.5,
+        related=0.5,
+        several=5,
+        weak_finds=0.6,
+        clear_colour=0.9,
+        tiny=1,
+        disagreement=2,
+    ),
 )
 
 NEWEST_POLICY = replace(
     FORMAT_2_POLICY,
     small_things=SmallThings(
-        small=1.25, wanted_size=2, fewest=3, spare_pixels=28, spot_zooms=(4, 12), clear=2, sure=0.8
+        small=1.25, wanted_size=2, fewest=3, spare_pixels=28, spot_zooms=(4, 12), least_spot_zoom=3, clear=2, sure=0.8
     ),
     handover=Handover(fewest=15, fewest_trained=25, examples=3, sure=0.85, lead=0.1, sure_alone=0.93, range_width=1.5),
     colours=replace(FORMAT_2_POLICY.colours, white_from=0.6),

@@ -25,6 +25,8 @@ class Verdict(NamedTuple):
     """How many were expected by a closer look that was not believed."""
     spot: View | None = None
     """The small part of the view that was looked at, if it was not the whole."""
+    hides_things: bool = False
+    """Whether a spot showed things too small for this look, without showing that they have the name."""
 
     @property
     def presence(self) -> float:

@@ -35,13 +35,22 @@ from countpipe.data.splits import TRAIN
 from countpipe.encoders.family import Features
 from countpipe.encoders.spec import DEFAULT_PATCHES, FAST_PATCHES, OWL_VIT, EncoderSpec
 from countpipe.encoders.store import Store, Wanted
+from countpipe.errors import CountpipeError
 from countpipe.files import atomically, file_digest
 from countpipe.home import Home
 from countpipe.progress import progress
 from countpipe.training.shipped import DEBIAN_FONT
 from countpipe.training.textures import empty_picture, mirrored, strands
 
-PICTURES = {"generated surface": 260, "real surface": 90, "photo": 110, "scene": 140, "things on a surface": 110, "strands": 40, "things on strands": 20}
+PICTURES = {
+    "generated surface": 260,
+    "real surface": 90,
+    "photo": 110,
+    "scene": 140,
+    "things on a surface": 110,
+    "strands": 40,
+    "things on strands": 20,
+}
 PATCH_SIDE, SMOOTH = 96, 9
 SURFACE_PATCHES, THING_PATCHES, MATCHING_OVERLAP = 100, 30, 0.3
 WEIGHT_DECAY = 3e-3
@@ -55,7 +64,7 @@ class Picture(NamedTuple):
 
 def _real_surface(photos: Dataset, rows: list, random: Random) -> Image.Image:
     """Sky, grass, road or wall: a piece of a photo with no labelled box and no coarse structure."""
-    while True:
+    for _ in range(10_000):
         row = random.choice(rows)
         if min(row.width, row.height) < PATCH_SIDE:
             continue
@@ -68,6 +77,7 @@ def _real_surface(photos: Dataset, rows: list, random: Random) -> Image.Image:
         if coarse < SMOOTH and fine > random.uniform(0, 12):
             side = random.choice([1, 2, 4, 6]) * PATCH_SIDE
             return mirrored(patch, (side, side)).resize((640, 480), Image.Resampling.BICUBIC)
+    raise CountpipeError("these photos show no bare surface outside their boxes")
 
 
 def _things_on(surface: Image.Image, materials: Materials, random: Random) -> Canvas:
@@ -161,7 +171,9 @@ def rebuild(
 
 
 def save_shipped_policy(model: Path, manifest: Manifest, weights: Sequence[float]) -> None:
-    surfaces = Surfaces(weights=tuple(weights), threshold=-1, threshold_for_guesses=0, telling_score=-2, surely_bare=-2.5, doubtful=1)
+    surfaces = Surfaces(
+        weights=tuple(weights), threshold=-1, threshold_for_guesses=0, telling_score=-2, featureless=4, surely_bare=-2.5, doubtful=1
+    )
     replace(manifest, format=FORMAT, policy=replace(NEWEST_POLICY, surfaces=surfaces)).save(model)
 
 

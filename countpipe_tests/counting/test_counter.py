@@ -69,6 +69,7 @@ def test_things_smaller_than_a_patch_are_not_counted_in_clumps(shipped):
 def test_a_crowds_range_is_widened_and_no_other(copied_model):
     crowd, results = discs(["orange"] * 144, cell=20), []
     for power in (1, 3):
+        edit_manifest(copied_model, lambda manifest: manifest["policy"].update(handover=None))
         edit_manifest(copied_model, lambda manifest, power=power: manifest["calibration"].update(crowd_widening=power))
         results.append([countpipe.load(copied_model).count(photo, "dots") for photo in (crowd, FIVE)])
     (narrow, five), (wide, same_five) = results
@@ -172,7 +173,7 @@ def test_a_newer_format_is_refused(copied_model, change):
 
 @pytest.mark.parametrize(
     "folder",
-    sorted((REPOSITORY / "countpipe_tests/fixtures").glob("format-*/*")),
+    sorted(file.parent for file in (REPOSITORY / "countpipe_tests/fixtures").glob("format-*/*/model.json")),
     ids=lambda f: f"{f.parent.name}-{f.name}",
 )
 def test_models_of_every_released_format_still_load_and_answer_the_same(folder):
