@@ -25,9 +25,9 @@ class Examples:
 
     def __init__(self, photo: Photo | PhotoSource, boxes: Iterable[Box | str]) -> None:
         photo = photo if isinstance(photo, Photo) else Photo(photo)
-        given = list(boxes) if isinstance(boxes, Iterable) and not isinstance(boxes, str) else [boxes]
+        given: list[Any] = list(boxes) if isinstance(boxes, Iterable) and not isinstance(boxes, str) else [boxes]
         if len(given) == 4 and all(isinstance(value, int | float | np.number) for value in given):
-            given = [given]  # type: ignore[list-item]  # One box on its own.
+            given = [given]  # One box on its own.
         if not 1 <= len(given) <= MAX_EXAMPLES:
             raise InputError(f"give from 1 to {MAX_EXAMPLES} example boxes, not {len(given)}")
         object.__setattr__(self, "photo", photo)

@@ -52,7 +52,7 @@ def checked_region(region: Any) -> Region:
 
 
 def is_polygon(region: Region | None) -> bool:
-    return np.ndim(region) == 2
+    return region is not None and isinstance(region[0], tuple)
 
 
 def window_for(region: Region | None, photo: Photo) -> Box:

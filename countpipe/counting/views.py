@@ -9,14 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from countpipe.counting.regions import checked_region, window_for
+from countpipe.counting.regions import window_for
 from countpipe.data.photos import Box, Photo
 from countpipe.encoders.family import Features
 from countpipe.encoders.images import encode
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.encoders.store import Store, Wanted
-
-__all__ = ["StoredView", "View", "checked_region"]
 
 Value = TypeVar("Value")
 

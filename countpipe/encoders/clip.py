@@ -10,7 +10,7 @@ from countpipe.data.photos import Box, Photo
 from countpipe.encoders.family import Family, Features
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 # Published parameter name -> ours. The first pattern that matches is used.
 _BLOCK_NAMES = {"ln_1": "layer_norm1", "ln_2": "layer_norm2", "mlp.c_fc": "fc1", "mlp.c_proj": "fc2", "attn.": ""}
@@ -36,7 +36,7 @@ class Clip(Family):
         from countpipe.encoders.checkpoints import clip_towers, read_checkpoint, renamed
         from countpipe.encoders.towers import PooledTower
 
-        state = {}
+        state: dict[str, Tensor] = {}
         for name, value in renamed(read_checkpoint(self.architecture.checkpoint), _NAMES).items():
             for published, ours in _BLOCK_NAMES.items():
                 name = name.replace(published, ours)

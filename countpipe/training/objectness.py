@@ -113,6 +113,7 @@ def write_pictures(folder: Path, photos: Dataset, font: Path, share: float = 1) 
             if (~crowd).any():
                 yield Picture(Path(row.path), boxes[~crowd])
             continue
+        canvas: Canvas | None
         if kind == "scene":
             canvas = random.choice(list(KINDS))(materials, random)
         else:
@@ -172,7 +173,13 @@ def rebuild(
 
 def save_shipped_policy(model: Path, manifest: Manifest, weights: Sequence[float]) -> None:
     surfaces = Surfaces(
-        weights=tuple(weights), threshold=-1, threshold_for_guesses=0, telling_score=-2, featureless=4, surely_bare=-2.5, doubtful=1
+        weights=tuple(weights),
+        threshold=-1,
+        threshold_for_guesses=0,
+        telling_score=-2,
+        featureless=4,
+        surely_bare=-2.5,
+        doubtful=1,
     )
     replace(manifest, format=FORMAT, policy=replace(NEWEST_POLICY, surfaces=surfaces)).save(model)
 

@@ -149,3 +149,9 @@ def test_the_check_for_surfaces_can_be_rebuilt(copied_model, real_data):  # noqa
     objectness.rebuild(real_data / "coco", copied_model, share=0.04)
     assert [countpipe.load(copied_model).count(photo, "circles").count for photo in (NOISE, FIVE)] == [0, 5]
     assert countpipe.load(copied_model).count(NOISE, "screws").count == 0
+
+
+def test_the_mlp_marks_a_name_that_it_was_not_trained_on():
+    counter = countpipe.load(REPOSITORY / "countpipe_tests/fixtures/format-2/mlp")
+    results = counter.count_objects(FIVE, ["circles", "elephants"])
+    assert [result.needs_review for result in results.values()] == [False, True]
