@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,7 +73,7 @@ def pruning(name: str | None, keep: int) -> Iterator[list[Removal]]:
     registry = Recorder()
     if name is not None:
         name = registry.resolve(f"{name}/latest").name
-    with _while_idle():
+    with _while_idle() if registry.versions() else nullcontext():  # A lock would make a home of this folder.
         yield _old_versions(registry, lambda model, dataset: name in (None, model, dataset), keep)
 
 

@@ -2,28 +2,29 @@
 
 import json
 import os
-import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import dagster as dg
+import sqlalchemy
 
 from countpipe.files import write_json
 from countpipe.home import Home
-from countpipe.pipeline.partitions import known_datasets
 
 if TYPE_CHECKING:
     from countpipe.tracking.registry import Registry
 
 RUN_URL = "dagster.run_url"
 _DEFAULTS = {"DAGSTER": "http://127.0.0.1:3000", "MLFLOW": "http://127.0.0.1:5000"}
-_ASSETS_WITH_LINKS = ("eval_reports", "champion", "shapes_report")
+
+
+def _remembered(server: str) -> str:
+    file = Home().data / "servers.json"
+    return (json.loads(file.read_bytes()) if file.exists() else {}).get(server) or _DEFAULTS[server]
 
 
 def _address(server: str) -> str:
-    file = Home().data / "servers.json"
-    remembered = json.loads(file.read_bytes()) if file.exists() else {}
-    return (os.environ.get(f"COUNTPIPE_{server}_URL") or remembered.get(server) or _DEFAULTS[server]).rstrip("/")
+    return (os.environ.get(f"COUNTPIPE_{server}_URL") or _remembered(server)).rstrip("/")
 
 
 def dagster_url() -> str:
@@ -50,28 +51,26 @@ def report_page(registry: "Registry", version: Any) -> str | None:
 
 def announce_servers(instance: dg.DagsterInstance, dagster: str, mlflow: str | None) -> None:
     """Remember where the UIs are for the runs to come, and lead the links of earlier runs there."""
-    write_json(Home().data / "servers.json", {"DAGSTER": dagster, "MLFLOW": mlflow})
-    _relink_dagster(instance)
+    if (old := _remembered("MLFLOW")) != (new := mlflow or old):
+        _relink_dagster(instance, old, new)
+    write_json(Home().data / "servers.json", {"DAGSTER": dagster, "MLFLOW": new})
     _relink_mlflow(instance)
 
 
-def _relink_dagster(instance: dg.DagsterInstance) -> None:
-    """An event cannot be changed, but Dagster shows a later observation's metadata over it."""
-    for asset in _ASSETS_WITH_LINKS:
-        for dataset in known_datasets():
-            wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[dataset])
-            records = [
-                *instance.fetch_materializations(wanted, 1).records,
-                *instance.fetch_observations(wanted, 1).records,
-            ]
-            if not (latest := max(records, key=lambda record: record.timestamp, default=None)):
-                continue
-            metadata = (latest.asset_materialization or latest.asset_observation).metadata
-            old = {name: one.url for name, one in metadata.items() if isinstance(one, dg.UrlMetadataValue)}
-            new = {name: re.sub(r"^[^#]*(?=/#/)", mlflow_url(), url) for name, url in old.items()}
-            if new != old:
-                links = {name: dg.MetadataValue.url(url) for name, url in new.items()}
-                instance.report_runless_asset_event(dg.AssetObservation(asset, partition=dataset, metadata=links))
+def _relink_dagster(instance: dg.DagsterInstance, old: str, new: str) -> None:
+    """Dagster has no call that edits an event, and an asset's overview does not show a later observation."""
+
+    def replace(connection: Any, table: str, column: str) -> None:
+        statement = f"UPDATE {table} SET {column} = replace({column}, :old, :new) WHERE {column} LIKE :holds_old"
+        values = {"old": f'"{old}/#/', "new": f'"{new}/#/', "holds_old": f'%"{old}/#/%'}
+        connection.execute(sqlalchemy.text(statement), values)
+
+    for run_id in instance.get_run_ids():
+        with instance.event_log_storage.run_connection(run_id) as connection:
+            replace(connection, "event_logs", "event")
+    with instance.event_log_storage.index_connection() as connection:
+        replace(connection, "event_logs", "event")
+        replace(connection, "asset_keys", "last_materialization")
 
 
 def _relink_mlflow(instance: dg.DagsterInstance) -> None:

@@ -55,10 +55,17 @@ def test_a_version_has_the_reports_scores_its_decision_and_its_links(first_run):
 
 def test_the_links_of_earlier_runs_follow_the_ports_that_the_uis_are_given(trained_home):
     with open_instance(Home()) as instance:
-        for _ in range(2):
-            announce_servers(instance, "http://127.0.0.1:3111", "http://127.0.0.1:5111")
-        (record,) = instance.fetch_observations(dg.AssetKey("champion"), 9).records
-    links = {name: link.url for name, link in record.asset_observation.metadata.items()}
+        announce_servers(instance, "http://127.0.0.1:3110", "http://127.0.0.1:5110")
+        announce_servers(instance, "http://127.0.0.1:3111", "http://127.0.0.1:5111")
+        (record,) = instance.fetch_materializations(key := dg.AssetKey("champion"), 9).records
+        seen_elsewhere = [instance.get_latest_materialization_event(key), *instance.all_logs(record.run_id)]
+    shown = record.asset_materialization.metadata
+    assert [
+        event.asset_materialization.metadata
+        for event in seen_elsewhere
+        if event.asset_materialization and event.asset_materialization.asset_key == key
+    ] == [shown] * 2
+    links = {name: entry.value for name, entry in shown.items()}
     assert links["open the champion"] == "http://127.0.0.1:5111/#/models/shapes/versions/1"
     assert links["open the report"].startswith("http://127.0.0.1:5111/#/experiments/")
     assert mlflow_url() == "http://127.0.0.1:5111"
