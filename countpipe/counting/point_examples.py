@@ -22,10 +22,11 @@ def describe_examples(pixels: np.ndarray, tokens: np.ndarray, boxes: np.ndarray)
     centres, sizes = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2, boxes[:, None, 2:] - boxes[:, None, :2]
     samples = _sampled(tokens, (centres + _PLACES * sizes) / PATCH)
     inner, ring = samples[:, :9], samples[:, 9:].mean(1, keepdims=True)
-    colours = _INNER_WEIGHTS @ _sampled(pixels, centres + _GRID * 0.18 * sizes)
+    colour = _INNER_WEIGHTS @ _sampled(pixels, centres + _GRID * 0.18 * sizes)
+    surroundings = np.median(_sampled(pixels, centres + _PLACES[9:] * 0.8 * sizes), axis=1)
     return {
         "example_tokens": np.concatenate([inner, (_INNER_WEIGHTS @ inner)[:, None], ring], axis=1, dtype=np.float32),
-        "example_colours": colours.astype(np.float32),
+        "example_colours": np.stack([colour, surroundings], axis=1, dtype=np.float32),
         "example_sizes": np.log(sizes[:, 0].clip(2) / USUAL_SIZE).astype(np.float32),
     }
 

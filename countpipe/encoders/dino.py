@@ -31,7 +31,7 @@ def window_spans(patches: int) -> list[tuple[int, int]]:
 
 
 class Dino(Family):
-    """It sees a picture in small windows that do not overlap. The point counter has learned to read across the seams."""
+    """It sees a picture in small windows that do not overlap. The point counter learns to read across the seams."""
 
     free_axes = (1, 2)
 

@@ -41,7 +41,7 @@ class Residual(nn.Module):
 class Likeness(nn.Module):
     """Each patch's cosine to each part of the examples, in the encoder's own spaces and in learned ones."""
 
-    outputs = SPACES * (2 * SAMPLES + 2)
+    outputs = SPACES * (2 * SAMPLES + 3)
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,7 +56,15 @@ class Likeness(nn.Module):
             agreement = examples[:, :, INNER_MEAN].mean(1).square().sum(-1)
             camouflage = (examples[:, :, INNER_MEAN] * examples[:, :, RING]).sum(-1).mean(1)
             about_examples = torch.stack([agreement * 2 - 1.2, camouflage - 0.2], dim=-1).to(cosines.dtype)
-            cues += [cosines.mean(2), cosines.amax(2), about_examples[:, None].expand(-1, patches.shape[1], -1)]
+            mean = cosines.mean(2)
+            # From 0 for what is like the examples' surroundings to 1 for what is like them, however alike those are.
+            contrast = (mean[..., INNER_MEAN] - mean[..., RING]) / (1.1 - camouflage[:, None]) / 2 + 0.25
+            cues += [
+                mean,
+                cosines.amax(2),
+                contrast[..., None].to(mean.dtype),
+                about_examples[:, None].expand(-1, patches.shape[1], -1),
+            ]
         return torch.cat(cues, dim=-1) * 4 - 1
 
     def _spaces(self, tokens: Tensor) -> list[Tensor]:
@@ -74,7 +82,7 @@ class PointNet(Model):
         self.likeness = Likeness()
         # So narrow a view of the tokens themselves can tell edges and centres, but cannot memorize generated things.
         self.glimpse = nn.Linear(TOKEN_WIDTH, GLIMPSE)
-        self.stem = _conv(3 * PIXELS_PER_CELL**2 + 4, FINE)
+        self.stem = _conv(3 * PIXELS_PER_CELL**2 + 8, FINE)
         self.to_middle, self.to_coarse = _conv(FINE, MIDDLE, stride=2), _conv(MIDDLE, COARSE, stride=2)
         self.middle_in = Residual(MIDDLE)
         self.cues = nn.Linear(Likeness.outputs + GLIMPSE + 7, COARSE)
@@ -89,7 +97,7 @@ class PointNet(Model):
             self.class_from_tokens = _zeroed(_conv(TOKEN_WIDTH + COARSE, classes, 1))
             self.class_from_pixels = _zeroed(_conv(FINE, classes, 1))
             self.register_buffer("example_tokens", torch.zeros(examples, SAMPLES, TOKEN_WIDTH))
-            self.register_buffer("example_colours", torch.zeros(examples, 3))
+            self.register_buffer("example_colours", torch.zeros(examples, 2, 3))
             self.register_buffer("example_sizes", torch.zeros(examples, 2))
 
     def forward(
@@ -133,7 +141,7 @@ class PointNet(Model):
 
 def _about_examples(colours: Tensor, sizes: Tensor) -> Tensor:
     """Their mean size, how much their sizes and colours vary, and how few they are."""
-    tones = _tones(colours / 64, dim=-1)
+    tones = _tones(colours[:, :, 0] / 64, dim=-1)
     spreads = [(values - values.mean(1, keepdim=True)).abs().mean(1) for values in (sizes, tones)]
     fewness = 1 / torch.ones_like(sizes[..., :1]).sum(1)
     return torch.cat(
@@ -148,13 +156,19 @@ def _tones(colours: Tensor, dim: int) -> Tensor:
 
 
 def _pixel_cues(pixels: Tensor, example_colours: Tensor, rows: int, columns: int) -> Tensor:
-    """For each cell: its pixels, and how near its brightness and its hue are to the nearest example and to them all."""
+    """For each cell: its pixels, and how its colour compares with the examples' and with their surroundings'."""
     side = CELLS_PER_PATCH * PIXELS_PER_CELL
     picture = functional.interpolate(
         pixels.permute(0, 3, 1, 2).float() / 64, (rows * side, columns * side), mode="bilinear"
     )
-    cells = _tones(functional.avg_pool2d(picture, PIXELS_PER_CELL), dim=1)[:, None]
-    gaps = (cells - _tones(example_colours / 64, dim=-1)[..., None, None]).abs()
+    cells = _tones(functional.avg_pool2d(picture, PIXELS_PER_CELL), dim=1)
+    own, around = _tones(example_colours / 64, dim=-1)[..., None, None].unbind(2)
+    gaps = (cells[:, None] - own).abs()
     nearness = (-2 * torch.cat([gaps[:, :, :1], gaps[:, :, 1:2] + gaps[:, :, 2:]], dim=2)).exp() * 3 - 1
-    cues = [functional.pixel_unshuffle(picture - 2, PIXELS_PER_CELL), nearness.amax(1), nearness.mean(1)]
+    # In units of how much the examples stand out, or of how much they differ from each other.
+    offset, standing_out = cells - own.mean(1), (own - around).mean(1)
+    along = (offset * standing_out).sum(1, keepdim=True) / (standing_out.square().sum(1, keepdim=True) + 0.05)
+    oddness = offset / ((own - own.mean(1, keepdim=True)).abs().mean(1) + 0.15)
+    cues = [nearness.amax(1), nearness.mean(1), along.clamp(-2, 1) * 2 + 1, (oddness / 4).tanh() * 2]
+    cues.append(functional.pixel_unshuffle(picture - 2, PIXELS_PER_CELL))
     return torch.cat(cues, dim=1).contiguous(memory_format=torch.channels_last)

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024): momentum whose update is made orthogonal. It trains convolutions in fewer steps than Adam."""
+"""The Muon optimizer: momentum whose update is made orthogonal, which trains convolutions in few steps."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ def _graph(model: PointNet) -> onnx.ModelProto:
         "pixels": torch.zeros(1, rows * PATCH, columns * PATCH, 3, dtype=torch.uint8),
         "tokens": torch.zeros(1, rows, columns, TOKEN_WIDTH, dtype=torch.float16),
         "example_tokens": torch.zeros(1, examples, SAMPLES, TOKEN_WIDTH),
-        "example_colours": torch.zeros(1, examples, 3),
+        "example_colours": torch.zeros(1, examples, 2, 3),
         "example_sizes": torch.zeros(1, examples, 2),
     }
     free_axes = {name: (1,) if name.startswith("example") else (1, 2) for name in inputs}

@@ -30,7 +30,7 @@ def write_crowd_scenes(folder: Path, stock: PhotoStock, emoji: list[Emoji], seed
 
     def write(seed: int) -> Path:
         if not (file := folder / f"{seed}.safetensors").exists():
-            scene = CrowdComposer(stock, emoji, SHAPES[seed % 2], np.random.default_rng(seed)).compose()
+            scene = CrowdComposer(stock, emoji, SHAPES[seed % 2], seed).compose()
             with atomically(file) as draft:
                 safetensors.numpy.save_file(scene._asdict() | {"tokens": dino().tokens(scene.pixels)}, draft)
         return file

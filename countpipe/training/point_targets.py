@@ -12,6 +12,11 @@ SPREAD, OWNED = 0.15, 0.45
 """As shares of a thing's size: its Gaussian's deviation, and how far off a peak may be and still have found it."""
 
 
+def thing_sizes(sides: np.ndarray) -> np.ndarray:
+    """One length for each width and height. A thin thing is small, since it takes a close look to tell from the next."""
+    return np.minimum(np.sqrt(sides.prod(1)), 1.4 * sides.min(1))
+
+
 def target_maps(
     picture_shape: tuple[int, ...], centres: np.ndarray, sizes: np.ndarray, classes: np.ndarray, ignored: np.ndarray
 ) -> dict[str, np.ndarray]:
@@ -32,7 +37,7 @@ def target_maps(
     weight = np.full((rows, columns), (len(centres) + 12) ** -0.6, np.float32)
     for left, top, right, bottom in (ignored / CELL).round().astype(int).clip(0).tolist():
         weight[top:bottom, left:right] *= heat[top:bottom, left:right] > 0.1
-    log_sizes = np.log(sizes.clip(1).prod(1) ** 0.5 / USUAL_SIZE)
+    log_sizes = np.log(thing_sizes(sizes.clip(1)) / USUAL_SIZE)
     return {
         "heat": heat,
         "owner": owner,

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from countpipe.data.names import canonical
 
+DEBIAN_FONT = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 # Ranges of Unicode that hold single things, by the word for any of them.
 _EMOJI_GROUPS = {
     "animal": [(0x1F400, 0x1F43C), (0x1F980, 0x1F9AD)],

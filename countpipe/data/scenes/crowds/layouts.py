@@ -98,6 +98,16 @@ def in_rows(random: Generator, width: float, height: float, shelved: bool = Fals
     return Places(centres[kept], turns[kept], random.integers(1000, size=x.size + 1)[runs][kept])
 
 
+def stacked(random: Generator, width: float, height: float, shown: float) -> Places:
+    """Columns of plates, books or tiles, of each of which only the share ``shown`` of its height is in sight."""
+    centres = []
+    for x in np.arange(-FLOOR / 2, FLOOR / 2, width * random.uniform(1, 1.5)):
+        steps = height * shown * np.exp(random.normal(0, 0.08, random.integers(4, 22)))
+        lean = random.normal(0, random.choice([0.01, 0.04]) * width, len(steps)).cumsum()
+        centres.append(np.stack([x + lean, steps.sum() * random.uniform(0.3, 0.7) - steps.cumsum()], axis=1))
+    return _turned(np.concatenate(centres), random, random.choice([0, 0.04]))
+
+
 def in_lines(random: Generator, width: float, height: float) -> Places:
     """Curved strings, like beads or a queue."""
     centres, turns = [], []

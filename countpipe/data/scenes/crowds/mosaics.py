@@ -10,9 +10,10 @@ from countpipe.data.photos import Photo
 from countpipe.data.scenes.crowds.photo_stock import PhotoStock, StockPhoto
 from countpipe.data.scenes.crowds.stage import CrowdScene
 
+WIDEST_PART = 200
 
-def mosaic(random: Generator, stock: PhotoStock, size: tuple[int, int], thing_size: float) -> CrowdScene:
-    name = stock.gathering_class(random)
+
+def mosaic(random: Generator, stock: PhotoStock, name: str, size: tuple[int, int], thing_size: float) -> CrowdScene:
     picture, found = Image.new("RGB", size), []
     empty = [np.array([0, 0, *size])]
     while empty:
@@ -21,7 +22,7 @@ def mosaic(random: Generator, stock: PhotoStock, size: tuple[int, int], thing_si
         boxes = photo.boxes[photo.objects == name]
         scale = thing_size * np.exp(random.normal(0, 0.12)) / np.median(_sizes(boxes))
         wanted = cell[2:] - cell[:2]
-        extent = np.minimum(wanted, np.floor(np.multiply(photo.size, scale))).astype(int)
+        extent = np.minimum(wanted, np.floor(np.multiply(photo.size, scale)).clip(max=WIDEST_PART)).astype(int)
         part, boxes = _part(photo, boxes, scale, extent, random)
         picture.paste(part, tuple(cell[:2]))
         inside = boxes.clip(0, np.tile(extent, 2))

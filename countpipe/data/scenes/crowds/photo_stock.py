@@ -58,14 +58,22 @@ class PhotoStock:
         photo, box = self.instances[name][random.integers(len(self.instances[name]))]
         return Photo(photo.path).resized(tuple((box[2:] - box[:2]).astype(int).tolist()), tuple(box))
 
-    def patch(self, random: Generator, size: tuple[int, int], without: str | None = None) -> np.ndarray:
+    def patch(
+        self, random: Generator, size: tuple[int, int], without: str | None = None, least_share: float = 0.25
+    ) -> np.ndarray:
         """A random part of a photo that does not hold the class ``without``."""
         photo = self.photos[random.integers(len(self.photos))]
         if without is not None and without in photo.objects:
-            return self.patch(random, size, without)
-        extent = np.array(size) * min(np.divide(photo.size, size)) * random.uniform(0.25, 1)
+            return self.patch(random, size, without, least_share)
+        extent = np.array(size) * min(np.divide(photo.size, size)) * random.uniform(least_share, 1)
         corner = random.random(2) * (photo.size - extent).clip(0)
         return np.asarray(Photo(photo.path).resized(size, (*corner, *(corner + extent))), np.float32)
+
+    def clutter(self, random: Generator, size: tuple[int, int], without: str | None) -> np.ndarray:
+        """Two photos side by side and not enlarged, so that they are as sharp and as busy as the things put on them."""
+        along = int(size[0] > size[1])
+        half = (size[0] // (1 + along), size[1] // (2 - along))
+        return np.concatenate([self.patch(random, half, without, least_share=0.6) for _ in range(2)], axis=along)
 
 
 def _drawn_class(by_class: dict[str, list], random: Generator) -> str:

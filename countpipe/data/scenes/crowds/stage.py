@@ -14,6 +14,8 @@ from countpipe.data.scenes.crowds.textures import log_uniform, noise
 
 # Shares of a thing that show, next to the others of its kind.
 CLEARLY_SEEN, COUNTED, GLIMPSED = 0.75, 0.33, 0.14
+# The same, of a thing that the picture's edge cuts. It counts if about half is inside, so that parts add up.
+COUNTED_AT_EDGE, GLIMPSED_AT_EDGE = 0.58, 0.42
 
 
 class CrowdScene(NamedTuple):
@@ -35,6 +37,7 @@ class Stage:
         self._owners = Image.new("I", self.picture.size)
         self._kinds: list[int] = []
         self._areas: list[int] = []
+        self._areas_in_frame: list[int] = []
 
     def draw(
         self,
@@ -45,7 +48,7 @@ class Stage:
         light: np.ndarray,
         shadow: float,
     ) -> None:
-        """``shape`` is the 2 by 2 matrix from the sprite's pixels to the stage's. With no ``kind`` it is only scenery."""
+        """``shape`` is the 2 by 2 matrix from the sprite's pixels to the stage's. With no ``kind`` it is scenery."""
         reach = np.abs(shape) @ sprite.size / 2 + 3
         corner, size = np.floor(centre - reach).astype(int), np.ceil(2 * reach).astype(int) + 1
         if (corner + size < 0).any() or (corner > self.picture.size).any():
@@ -65,6 +68,8 @@ class Stage:
         if kind is not None:
             self._kinds.append(kind)
             self._areas.append(max(1, solid.sum()))
+            (left, top), (right, bottom) = (-corner).clip(0), self.picture.size - corner
+            self._areas_in_frame.append(solid[top:bottom, left:right].sum())
         self._owners.paste(0 if kind is None else len(self._kinds), at, Image.fromarray(solid))
 
     def scene(self, random: Generator) -> CrowdScene:
@@ -76,7 +81,8 @@ class Stage:
         shares = seen / np.array(self._areas)
         for kind in set(kinds[seen > 0]):  # In a stack, even the clearest things are mostly hidden.
             shares[kinds == kind] /= max(0.4, np.percentile(shares[(kinds == kind) & (seen > 0)], 85))
-        kept = np.flatnonzero(shares > GLIMPSED)
+        in_frame = np.divide(self._areas_in_frame, self._areas)
+        kept = np.flatnonzero((shares > GLIMPSED) & (in_frame > GLIMPSED_AT_EDGE))
         spans = ndimage.find_objects(owners, len(kinds))
         boxes = [(spans[n][1].start, spans[n][0].start, spans[n][1].stop, spans[n][0].stop) for n in kept]
         return CrowdScene(
@@ -85,7 +91,7 @@ class Stage:
             (np.stack(sums, 1)[kept] / seen[kept, None]).astype(np.float32),
             kinds[kept],
             shares[kept] > CLEARLY_SEEN,
-            shares[kept] < COUNTED,
+            (shares[kept] < COUNTED) | (in_frame[kept] < COUNTED_AT_EDGE),
         )
 
 
@@ -94,8 +100,8 @@ def photographed(picture: Image.Image, random: Generator) -> np.ndarray:
     if random.random() < 0.12:
         return np.asarray(picture)
     size = picture.size
-    if random.random() < 0.45:  # As when a small photo is enlarged, perhaps more one way than the other.
-        shrink = log_uniform(random, 1, 2.6) * np.exp(random.choice([0, 0, 0.5]) * random.random(2))
+    if random.random() < 0.4:  # As when a small photo is enlarged, perhaps more one way than the other.
+        shrink = log_uniform(random, 1, 2.3) * np.exp(random.choice([0, 0, 0.5]) * random.random(2))
         picture = picture.resize(tuple((size / shrink).astype(int)), Image.Resampling.BILINEAR)
     pixels = np.asarray(picture, np.float32)
     pixels = (

@@ -34,7 +34,7 @@ class Thing:
 def solid_thing(random: Generator, stock: PhotoStock, longest_aspect: float, boxy: bool = False) -> Thing:
     aspect = random.choice([1, log_uniform(random, 1, 1.8), log_uniform(random, 1, longest_aspect)])
     solid = Solid(random, lambda size: stock.patch(random, size), aspect, boxy)
-    if random.random() < 0.25:
+    if random.random() < 0.22:
         return Thing([solid.specimen(any_colour(random)) for _ in range(random.integers(3, 10))], solid=solid)
     return _in_one_colour(solid, any_colour(random), random)
 
@@ -81,13 +81,28 @@ def packet_thing(random: Generator, stock: PhotoStock) -> Thing:
     return Thing(specimens)
 
 
+def stained_things(random: Generator, stock: PhotoStock, stain: np.ndarray) -> list[Thing]:
+    """Blobs of one hue that differ in how dark they are, as under a microscope. The first stands out the most."""
+    shades = [random.uniform(0.15, 0.5), random.uniform(1.1, 1.6), random.uniform(0.72, 0.9)]
+    if stain.mean() < 70:  # A dark field.
+        shades = [random.uniform(3, 6), random.uniform(0, 0.4), random.uniform(1.3, 1.7)]
+    kinds = []
+    for shade in shades[: random.integers(2, 4)]:
+        solid = Solid(random, lambda size: stock.patch(random, size), log_uniform(random, 1, 1.6), boxy=False)
+        solid.marking, solid.marking_colour = random.choice(["plain", "speckled", "speckled", "ring", "core"]), None
+        solid.marking_strength, solid.softness = random.uniform(0.1, 0.6), random.uniform(0.05, 0.35)
+        solid.squareness, solid.gloss, solid.relief, solid.hole = 2, 0, random.uniform(0, 0.3), 0
+        kinds.append(_in_one_colour(solid, (stain * shade + random.normal(0, 8, 3)).clip(0, 255), random))
+    return kinds
+
+
 def look_alike(thing: Thing, random: Generator, stock: PhotoStock) -> Thing | None:
     """Another kind that shares either the form or the colour of this one, and clearly not the other."""
     if thing.solid is None or thing.colour is None:
         return None
-    if random.random() < 0.5:
+    if random.random() < 0.6:
         colour = any_colour(random)
-        return _in_one_colour(thing.solid, colour, random) if np.abs(colour - thing.colour).max() > 110 else None
+        return _in_one_colour(thing.solid, colour, random) if np.abs(colour - thing.colour).max() > 85 else None
     is_long = thing.aspect > 1.8
     is_boxy = not is_long and thing.solid.squareness <= 2 and random.random() < 0.5
     aspect = 1 if is_long or is_boxy else thing.aspect * random.uniform(2, 3.5)
