@@ -32,16 +32,16 @@ class Slice:
 
     def __init__(self, view: View, scale: np.ndarray, across: Span, down: Span) -> None:
         self._photo, self._origin, self.scale = view.photo, np.array(view.region[:2]), scale
-        self._start, self._end, core_start, core_end = np.array([across, down]).T * PATCH
+        self._start, end, core_start, core_end = np.array([across, down]).T * PATCH
+        self.size = end - self._start
         self._core = core_start - self._start, core_end - self._start
         self._encoded: tuple[np.ndarray, np.ndarray] | None = None
 
     def encoded(self) -> tuple[np.ndarray, np.ndarray]:
         """Its pixels and its tokens."""
         if self._encoded is None:
-            size = self._end - self._start
-            corners = self.to_photo(np.array([(0, 0), size])).clip(0, self._photo.size)
-            pixels = np.asarray(self._photo.resized(tuple(size.tolist()), tuple(corners.ravel().tolist())))
+            corners = self.to_photo(np.array([(0, 0), self.size])).clip(0, self._photo.size)
+            pixels = np.asarray(self._photo.resized(tuple(self.size.tolist()), tuple(corners.ravel().tolist())))
             self._encoded = pixels, dino().tokens(pixels)
         return self._encoded
 

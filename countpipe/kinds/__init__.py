@@ -12,6 +12,7 @@ KINDS: dict[str, Kind] = {
     for kind in (
         resolve_name("countpipe.kinds.mlp:MLP"),
         resolve_name("countpipe.kinds.instance:INSTANCE"),
+        resolve_name("countpipe.kinds.point:POINT"),
         Kind("easy-vqa", "countpipe.models.easy_vqa:EasyVqa"),
         Kind("box-count", "countpipe.models.box_count:BoxCount"),
     )

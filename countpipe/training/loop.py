@@ -44,7 +44,9 @@ class Trained:
 
 def as_batch(arrays: Arrays, model: Model) -> Batch:
     device = next(model.parameters()).device
-    return {name: torch.as_tensor(np.array(values, copy=None), device=device) for name, values in arrays.items()}
+    return {
+        name: torch.as_tensor(np.require(values, requirements="W"), device=device) for name, values in arrays.items()
+    }
 
 
 def outputs(model: Model, arrays: Arrays) -> list[np.ndarray]:

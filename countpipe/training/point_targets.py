@@ -13,7 +13,7 @@ SPREAD, OWNED = 0.15, 0.45
 
 
 def thing_sizes(sides: np.ndarray) -> np.ndarray:
-    """One length for each width and height. A thin thing is small, since it takes a close look to tell from the next."""
+    """One length for each width and height. A thin thing is small: it takes a close look to tell from the next."""
     return np.minimum(np.sqrt(sides.prod(1)), 1.4 * sides.min(1))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from PIL import Image
 
 from countpipe.data.scenes.crowds import layouts, textures, things

@@ -74,7 +74,7 @@ def heaped(random: Generator, width: float, height: float) -> Places:
 
 
 def in_rows(random: Generator, width: float, height: float, shelved: bool = False) -> Places:
-    """Trays, walls, windows, shelves and stacks. Rows may be offset, overlap, have gaps, and hold runs of one specimen."""
+    """Trays, walls, windows, shelves and stacks. Rows may be offset, overlap, have gaps, and repeat a specimen."""
     across, down = (
         random.choice([random.uniform(0.96, 1.1), random.uniform(1, 2), random.uniform(0.7, 1)], p=[0.5, 0.35, 0.15])
         for _ in "xy"
