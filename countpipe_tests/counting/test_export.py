@@ -5,13 +5,15 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from countpipe.counting.bundle import SHIPPED
 from countpipe.counting.export import export_model
 from countpipe.errors import CountpipeError
-from countpipe_tests.support.commands import REPOSITORY, environment
-from countpipe_tests.support.pictures import discs
+from countpipe_tests.support.commands import REPOSITORY, environment, succeed
+from countpipe_tests.support.pictures import discs, encoded, write_files
 
 slow = pytest.mark.slow
 
@@ -61,6 +63,28 @@ def test_an_export_counts_by_name_and_saves_its_results(desk, shipped):
 def test_an_export_counts_by_example(desk):
     boxes = [f"--example={left},20,{left + 32},52" for left in (20, 68, 116)]
     assert counted(desk, "--model", "counter", *boxes)["count"] == 12
+
+
+@slow
+def test_a_trained_point_counter_needs_no_name_and_answers_as_it_did_at_home(desk, tmp_path):
+    photos = {f"{count}.png": encoded(discs(["red"] * count, cell=48, columns=4)) for count in (10, 12)}
+    points = [f"{n}.png,disc,{36 + 48 * (i % 4)},{36 + 48 * (i // 4)}" for n in (10, 12) for i in range(n)]
+    write_files(tmp_path / "discs", photos | {"points.csv": "\n".join(["image,object,x,y", *points])})
+    succeed("run", "--dataset", tmp_path / "discs", "--model", "point", "--set=point.steps=4")
+    succeed("models", "export", "discs-point/1", desk / "discs")
+    (at_home,) = json.loads(succeed("count", "photo.jpg", "--model=models:/discs-point/1", "--format=json", cwd=desk))
+    assert counted(desk, "--model", "discs") == at_home
+    assert (at_home["object"], at_home["count"]) == ("disc", 12)
+    assert [encoder.name for encoder in (desk / "discs/encoders").iterdir()] == ["facebook-dinov2-small-v1"]
+
+
+@slow
+def test_ordinary_and_deep_tiffs_are_read(desk):
+    grey = Image.open(desk / "photo.jpg").convert("L")
+    grey.save(desk / "plain.tif", compression="tiff_lzw")
+    Image.fromarray(np.asarray(grey, np.uint16) * 257).save(desk / "deep.tif")
+    result = run(desk, "countpipe", "count", "plain.tif", "deep.tif", "--model=counter", "--example=20,20,52,52")
+    assert result.returncode == 0, result.stderr
 
 
 @slow
