@@ -6,6 +6,7 @@ import dagster as dg
 
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
+from countpipe.pipeline.saved_settings import saved_datasets
 from countpipe.pipeline.settings import Settings, default_dataset
 from countpipe.pipeline.workspace import SOURCE
 
@@ -14,8 +15,8 @@ PARTITION_TAG = "dagster/partition"
 
 
 def known_datasets() -> list[str]:
-    """The default dataset, and each one that has been read in this home."""
-    names = sorted(file.parent.name for file in Home().datasets.glob(f"*/{SOURCE}"))
+    """The default dataset, and each one that has been added or read in this home."""
+    names = sorted([*saved_datasets(), *(file.parent.name for file in Home().datasets.glob(f"*/{SOURCE}"))])
     with suppress(CountpipeError):
         names.insert(0, Settings(dataset=default_dataset()).dataset_name)
     return list(dict.fromkeys(names))

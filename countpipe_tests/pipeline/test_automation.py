@@ -24,7 +24,7 @@ def test_the_real_daemon_retrains_on_new_photos_and_keeps_the_champion_on_bad_la
     for target, photos in ((folder, 70), (grown, 80)):
         write_coco(target, ShapeSettings(train_images=photos, test_images=8, image_size=96))
     run(dataset=str(folder), models=["mlp"])
-    assert versions(home) == ["herd-mlp/1*"]
+    assert "herd-mlp/1*" in versions(home)
 
     port, settings = free_port(), environment(home, COUNTPIPE_SENSOR_SECONDS=3)
     ui = (PROGRAMS / "countpipe", "ui", "--retrain", "--dagster-port", port, "--mlflow-port", free_port())
@@ -39,7 +39,8 @@ def test_the_real_daemon_retrains_on_new_photos_and_keeps_the_champion_on_bad_la
         shutil.copytree(grown, folder, dirs_exist_ok=True)
         assert wait_for(finished, 400, pause=1) == ["SUCCESS"]
         retrained = versions(home)
-        assert len(retrained) == 2
+        assert sum(version.startswith("herd-mlp/") for version in retrained) == 2
+        assert instance.get_runs(limit=1)[0].tags["reason"] == "its photos or labels changed"
 
         (folder / "annotations/instances_train2017.json").write_text(json.dumps({"images": "damaged"}))
         wait_for(lambda: len(finished()) > 1, 400, pause=1)

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from countpipe.data.shape_files import write_coco
 from countpipe.data.shapes import ShapeSettings
+from countpipe.home import Home
+from countpipe.pipeline.instance import open_instance
 from countpipe_tests.support.browser import browser_page
 from countpipe_tests.support.commands import PROGRAMS, REPOSITORY, environment, free_port, running, wait_for
 from countpipe_tests.support.homes import versions
@@ -16,12 +18,24 @@ pytestmark = pytest.mark.slow
 expect.set_options(timeout=120_000)
 
 
+def launch_partition(page, name):
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_text("Select a partition or create one").first.click()
+    page.get_by_text(name, exact=True).locator("visible=true").last.click()
+    page.get_by_role("button", name="Launch 1 run").click()
+
+
 def test_materialize_in_dagster_and_find_the_version_and_its_report_in_mlflow(home, tmp_path):
-    write_coco(tmp_path / "toys", ShapeSettings(train_images=50, test_images=6))
+    write_coco(tmp_path / "toys", ShapeSettings(train_images=20, test_images=6))
     home.mkdir()
     for name in ("dagster.yaml", "workspace.yaml"):
         shutil.copy(REPOSITORY / name, home)
-    settings = environment(COUNTPIPE_DATASET=tmp_path / "toys", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+    (workspace := home / "countpipe-data/datasets/toys").mkdir(parents=True)
+    (workspace / "settings.yaml").write_text(
+        f"dataset: {tmp_path / 'toys'}\nmodels: [instance]\ninstance: {{epochs: 2}}"
+    )
+    # If "Materialize all" did start on CountBench, it would fail on this folder and not reach the network.
+    settings = environment(COUNTPIPE_COUNTBENCH=tmp_path / "no countbench", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
     del settings["COUNTPIPE_HOME"]
 
     def server(*line, probe):
@@ -31,12 +45,14 @@ def test_materialize_in_dagster_and_find_the_version_and_its_report_in_mlflow(ho
     with browser_page() as page:
         url, dagster = server("dagster", "dev", probe="/server_info")
         with dagster:
-            page.goto(f"{url}/locations/countpipe.definitions/jobs/retrain")
-            page.get_by_role("button", name="Materialize all").click()
-            wait_for(lambda: (home / "countpipe-data/datasets/toys/settings.yaml").exists(), 500)
+            with open_instance(Home(home)) as instance:
+                wait_for(lambda: instance.has_dynamic_partition("datasets", "toys"))  # A sensor lists the datasets.
+            page.goto(f"{url}/asset-groups")
+            launch_partition(page, "toys")
+            wait_for(lambda: (workspace / "stamps/last_finished.json").exists(), 500)
             page.goto(f"{url}/runs")
             expect(page.get_by_text("Success", exact=True).first).to_be_visible()
-        assert versions(home) == ["toys-instance/1*", "toys-mlp/1*"]
+        assert "toys-instance/1*" in versions(home)
 
         url, dagster = server("dagster", "dev", probe="/server_info")
         with dagster:  # After a restart, the history is still there.
@@ -46,6 +62,10 @@ def test_materialize_in_dagster_and_find_the_version_and_its_report_in_mlflow(ho
             ).to_be_visible()
             page.goto(f"{url}/assets/count_table?view=checks")
             expect(page.get_by_text("Passed", exact=True).first).to_be_visible()
+            page.get_by_role("button", name="Execute all").click()  # It names no partition.
+            with open_instance(Home(home)) as instance:
+                wait_for(lambda: [run.is_success for run in instance.get_runs()] == [True, True])
+                assert instance.get_runs()[0].tags["dagster/partition"] == "toys"
             page.goto(f"{url}/assets/balanced_pairs")
             page.get_by_text("Show Markdown").first.click()
             expect(page.get_by_alt_text("plot")).to_have_js_property("naturalWidth", 880)

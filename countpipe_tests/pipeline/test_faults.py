@@ -28,6 +28,7 @@ pytestmark = pytest.mark.slow
 
 # In the order of the lineage. Each run is killed further on than the last, in the middle of that stage's writing.
 STAGES = [
+    "mlflow.store.db.utils:_initialize_tables",
     "countpipe.data.shape_files:_write_pictures",
     "pandas:DataFrame.to_parquet",
     "countpipe.data.labels:count_table",
@@ -37,7 +38,6 @@ STAGES = [
     "countpipe.training.loop:_run_epoch",
     "countpipe.training.saving:export_graph",
     "countpipe.reporting.page:write_json",
-    "mlflow.store.db.utils:_initialize_tables",
     "mlflow:MlflowClient.log_batch",
     "mlflow:MlflowClient.create_model_version",
     "mlflow:MlflowClient.set_registered_model_alias",
@@ -64,7 +64,7 @@ def assert_undisturbed(home, first_run):
     assert not list(home.rglob(".partial-*"))
     registry = Registry(Home(home))
     runs = registry.client.search_runs([registry.client.get_experiment_by_name("shapes").experiment_id])
-    assert [one.info.status for one in runs] == ["FINISHED"] * 2
+    assert [one.info.status for one in runs] == ["FINISHED"] * 3
     assert all(version.tags["countpipe.decision"].startswith("promoted") for version in registry.versions())
 
 
@@ -106,8 +106,11 @@ def test_a_changed_encoder_setting_embeds_anew_and_changing_it_back_does_not(tra
     assert changed.metadata["patch_embeddings"]["newly embedded"] == 82
     assert countpipe.load("models:/shapes-instance/2").spec.patches == 36
     back = run(models=["instance"])
-    assert (back.metadata["patch_embeddings"]["newly embedded"], back.decisions[0][1]) == (0, 1)
-    assert len(versions(trained_home)) == 3
+    assert (
+        back.metadata["patch_embeddings"]["newly embedded"],
+        {name: n for name, n, _ in back.decisions}["shapes-instance"],
+    ) == (0, 1)
+    assert sum(version.startswith("shapes-instance/") for version in versions(trained_home)) == 2
 
 
 def test_an_mlflow_server_that_is_down_and_then_up(trained_home, first_run, tmp_path, monkeypatch):
@@ -123,7 +126,7 @@ def test_an_mlflow_server_that_is_down_and_then_up(trained_home, first_run, tmp_
     ):
         run()
         assert_undisturbed(trained_home, first_run)
-        assert versions(trained_home) == ["shapes-instance/1*", "shapes-mlp/1*"]
+        assert versions(trained_home) == ["shapes/1*", "shapes-instance/1*", "shapes-mlp/1*"]
         assert countpipe.load("models:/shapes-instance@champion").count(discs(["red"]), "dogs").low == 0
     assert list((tmp_path / "server").rglob("weights.safetensors"))
 

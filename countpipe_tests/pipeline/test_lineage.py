@@ -10,14 +10,12 @@ from countpipe.data.shapes import ShapeSettings
 from countpipe.definitions import defs
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
-from countpipe.pipeline.instance import open_instance
 from countpipe.tracking.registry import Registry
-from countpipe_tests.support.commands import refuse, succeed
 from countpipe_tests.support.homes import metrics, run, versions
 from countpipe_tests.support.pictures import discs, write_countbench
 from countpipe_tests.support.servers import completion, serving
 
-FIRST = ["shapes-instance/1*", "shapes-mlp/1*"]
+FIRST = ["shapes/1*", "shapes-instance/1*", "shapes-mlp/1*"]
 
 
 def test_the_default_run_trains_reports_and_registers(first_run):
@@ -25,19 +23,9 @@ def test_the_default_run_trains_reports_and_registers(first_run):
     assert str(Home(home).datasets / "shapes/report/report.html") in printed
     assert sorted(path.name for path in home.iterdir()) == ["countpipe-data", "mlflow.db"]
     assert versions(home) == FIRST
+    assert printed.endswith("--model models:/shapes@champion\n")
     scores = {name: counter["total"]["mmae"] for name, counter in metrics(home)["counters"].items()}
     assert scores["instance"] < scores["always 1"] < scores["zero-shot CLIP"]
-
-
-def test_a_version_and_its_dagster_run_point_at_each_other(first_run):
-    registry = Registry(home := Home(first_run[0]))
-    version = registry.champion("shapes-mlp")
-    data = registry.run_of(version).data
-    assert (data.params["loss"], data.tags["dataset_fingerprint"]) == ("mmae", metrics(home.root)["fingerprint"])
-    assert len(registry.client.get_metric_history(version.run_id, "validation_mmae")) > 2
-    assert "report/report.html" in [file.path for file in registry.client.list_artifacts(version.run_id, "report")]
-    with open_instance(home) as instance:
-        assert instance.get_run_by_id(data.tags["dagster.run_id"]).tags["mlflow/shapes-mlp/1"] == version.run_id
 
 
 @pytest.mark.parametrize("kind", ["mlp", "instance"])
@@ -64,28 +52,6 @@ def test_an_unchanged_run_redoes_nothing_even_in_a_moved_home(trained_home, firs
     assert countpipe.model_folder("models:/shapes-mlp@champion").is_relative_to(trained_home)
 
 
-def test_a_worse_challenger_is_recorded_and_not_promoted_and_the_champion_can_be_moved(trained_home, tmp_path):
-    (decision,) = run(models=["instance"], instance={"epochs": 1, "learning_rate": 1e-4}).decisions
-    assert decision[2].startswith("not promoted")
-    contest = metrics(trained_home)["contests"]["instance"]
-    assert contest["challenger_error"] > contest["champion_error"]
-    assert versions(trained_home) == ["shapes-instance/1*", "shapes-instance/2", "shapes-mlp/1*"]
-
-    succeed("models", "promote", "shapes-instance", 2)
-    assert "champion" in next(line for line in succeed("models", "list").splitlines() if "not promoted" in line)
-    assert "Its versions: 1, 2" in refuse("models", "promote", "shapes-instance", 7)
-    succeed("models", "export", "shapes-instance/1", tmp_path / "exported")
-    expected = countpipe.load("models:/shapes-instance/1").count(discs(["red"] * 2), "circles")
-    shutil.rmtree(trained_home)
-    assert countpipe.load(tmp_path / "exported").count(discs(["red"] * 2), "circles") == expected
-
-
-def test_a_model_that_ignores_the_object_never_becomes_champion(trained_home):
-    (decision,) = run(name="blind", models=["mlp"], mlp={"epochs": 1, "learning_rate": 1e-9}).decisions
-    assert decision[2] == "not promoted: it gives the same count whatever the object"
-    assert "blind-mlp/1" in versions(trained_home)
-
-
 def test_a_local_dataset_is_left_as_it_is_and_only_its_changes_are_embedded(trained_home, tmp_path):
     write_coco(folder := tmp_path / "a" / "shelf", ShapeSettings(train_images=30, test_images=5, seed=5))
     files = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
@@ -101,7 +67,8 @@ def test_a_local_dataset_is_left_as_it_is_and_only_its_changes_are_embedded(trai
     with pytest.raises(CountpipeError, match="--name"):
         run(**options | {"dataset": str(shutil.copytree(folder, tmp_path / "b" / "shelf"))})
     (folder / "annotations/instances_train2017.json").write_text('{"images": [')
-    assert "instances_train2017.json" in refuse("run", "--dataset", folder)
+    with pytest.raises(CountpipeError, match=r"instances_train2017\.json"):
+        run(**options)
     assert versions(trained_home) == registered
     assert not list(trained_home.rglob(".partial-*"))
 

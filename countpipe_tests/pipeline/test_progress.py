@@ -39,6 +39,7 @@ def test_a_run_can_be_stopped_and_the_next_one_reports_its_steps_and_outcome():
     *steps, last = map(json.loads, command(*RUN, "--set=mlp.epochs=2").stdout.splitlines())
     assert {"event": "progress", "step": "Training the mlp model", "share": 0.5} in steps
     assert (last["event"], last["decisions"][0]["version"]) == ("finished", 1)
+    assert last["outcome"]
     assert Path(last["reports"][0]).is_file()
 
 
