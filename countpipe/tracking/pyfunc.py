@@ -20,7 +20,7 @@ COUNTER = "counter"
 _REQUIREMENTS = (
     *COUNTING_LIBRARIES,
     *("mlflow", "pandas", "scipy"),
-    *("huggingface-hub", "onnx", "onnxscript", "open-clip-torch", "torch"),
+    *("huggingface-hub", "onnx", "onnxscript", "torch"),
     "imagecodecs",
 )
 _REQUEST = [

@@ -1,8 +1,10 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ import countpipe
 from countpipe.errors import CountpipeError
 from countpipe.tracking.recording import Recorder
 from countpipe.tracking.registry import Registry
-from countpipe_tests.support.commands import PROGRAMS, environment, free_port, running, wait_for
+from countpipe_tests.support.commands import PROGRAMS, REPOSITORY, environment, free_port, running, wait_for
 from countpipe_tests.support.elections import champion_is_off_by, elect, registered
 from countpipe_tests.support.homes import versions
 from countpipe_tests.support.pictures import discs
@@ -37,6 +39,15 @@ def test_a_version_is_recorded_as_its_kept_epoch_and_without_the_current_project
         registry.prepare("my-shelf-mlp", ["mlp"])
     registry.client.rename_registered_model("my-shelf-mlp", "Zoë's model (old)")
     assert registry.folder("Zoë's model (old)/1").is_dir()
+
+
+def test_a_registered_model_requires_only_what_a_plain_install_has(registry):
+    def names(lines):
+        return {re.match(r"[\w-]+", line)[0] for line in lines}
+
+    required = (registry.folder_of(registered(0.1)).parents[1] / "requirements.txt").read_text().splitlines()
+    installed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert {"onnxruntime"} < names(required) <= names(installed)
 
 
 def test_a_damaged_database_is_one_plain_line(registry):
