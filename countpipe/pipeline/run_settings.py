@@ -17,6 +17,8 @@ from countpipe.pipeline.settings import Settings, checked_name, default_dataset
 from countpipe.pipeline.watching import announce_wait
 from countpipe.pipeline.workspace import plain_failures
 
+_REGISTERING = {dg.AssetKey("eval_reports"), dg.AssetKey("shapes_report")}
+
 
 def as_run_config(values: Mapping[str, Any]) -> dict[str, Any]:
     return {"resources": {"settings": {"config": values}}}
@@ -88,7 +90,8 @@ def _checked_dataset(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | 
 
 def _prepare_registry(run: dg.DagsterRun, settings: Settings) -> None:
     """A registry that cannot take the models stops the run before the training, not after it."""
-    if run.asset_selection is None or dg.AssetKey("eval_reports") in run.asset_selection:
+    is_whole_job = not run.asset_selection and not run.asset_check_selection
+    if is_whole_job or _REGISTERING & (run.asset_selection or set()):
         from countpipe.tracking.registry import Registry
 
         Registry().prepare(settings.dataset_name, settings.named_models or [kind.name for kind in photo_kinds()])

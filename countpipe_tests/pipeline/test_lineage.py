@@ -12,7 +12,7 @@ from countpipe.errors import CountpipeError
 from countpipe.home import Home
 from countpipe.tracking.registry import Registry
 from countpipe_tests.support.homes import metrics, run, versions
-from countpipe_tests.support.pictures import discs, write_countbench
+from countpipe_tests.support.pictures import discs, write_countbench, write_files
 from countpipe_tests.support.servers import completion, serving
 
 FIRST = ["shapes/1*", "shapes-instance/1*", "shapes-mlp/1*"]
@@ -87,6 +87,13 @@ def test_a_local_dataset_is_left_as_it_is_and_only_its_changes_are_embedded(trai
 def test_bad_settings_are_named(values, message):
     with pytest.raises(CountpipeError, match=message):
         run(**values)
+
+
+def test_a_registry_that_cannot_be_opened_stops_a_run_before_any_work(home):
+    write_files(home, {"mlflow.db": b"not a database" * 100})
+    with pytest.raises(CountpipeError, match=r"mlflow\.db is damaged"):
+        run()
+    assert not list(Home().datasets.rglob("*.parquet"))
 
 
 def test_countbench_is_scored_and_logged_and_the_key_is_nowhere(trained_home, tmp_path, monkeypatch, capfd):
