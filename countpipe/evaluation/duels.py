@@ -18,7 +18,8 @@ LUCK = 0.05
 """A gain is real if luck alone would give one as large this rarely."""
 LUCK_AGAINST_UNTRAINED = 0.1
 """A counter that never saw the dataset has less claim to stay."""
-LUCK_TO_STOP_EARLY = 0.002
+LUCK_TO_STOP_EARLY, LUCK_TO_STOP_EARLY_AGAINST_UNTRAINED = 0.002, 1 / 32
+"""Stricter than the final test, since each look at the photos so far gives luck another chance."""
 MORE_PHOTOS = 1.25
 """A model that learned from this many times the photos is expected to be better, so any gain is believed."""
 
@@ -109,9 +110,10 @@ class Judge:
         while True:
             pairs = pairs_of(self.dataset, photos.head(count))
             ours, theirs = (self._errors_by_photo(one, pairs, is_held_out) for one in (challenger, holder))
-            if count >= len(photos) or _is_beyond_doubt(ours, theirs) or _is_beyond_doubt(theirs, ours):
-                errors = (float(one.sum() / pairs["weight"].sum()) for one in (ours, theirs))
-                return Duel(challenger.title, holder.title, *errors, len(ours), is_held_out, _luck(theirs - ours))
+            if count >= len(photos) or _is_decided(challenger, holder, ours, theirs):
+                our_error, their_error = (float(one.sum() / pairs["weight"].sum()) for one in (ours, theirs))
+                luck = _luck(theirs - ours)
+                return Duel(challenger.title, holder.title, our_error, their_error, len(ours), is_held_out, luck)
             count *= 2
 
     def _errors_by_photo(self, contender: Contender, pairs: pd.DataFrame, is_held_out: bool) -> np.ndarray:
@@ -134,9 +136,18 @@ def pairs_of(dataset: Dataset, photos: pd.DataFrame) -> pd.DataFrame:
     return replace(dataset, photos=photos.assign(split=VALIDATION)).known_pairs(VALIDATION)
 
 
-def _is_beyond_doubt(better: np.ndarray, worse: np.ndarray) -> bool:
+def _is_decided(challenger: Contender, holder: Contender, ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether the errors on the photos so far make it needless to ask about more."""
+    if ours.sum() >= theirs.sum():
+        # A slow challenger was not trained by this run, so it gets more photos only while it leads.
+        return challenger.is_slow or _is_beyond_doubt(theirs, ours, LUCK_TO_STOP_EARLY)
+    luck = LUCK_TO_STOP_EARLY_AGAINST_UNTRAINED if holder.photos_learned == 0 else LUCK_TO_STOP_EARLY
+    return _is_beyond_doubt(ours, theirs, luck)
+
+
+def _is_beyond_doubt(better: np.ndarray, worse: np.ndarray, luck: float) -> bool:
     is_a_rout = bool((better < worse).all()) and better.sum() < worse.sum() / 2
-    return is_a_rout or _luck(worse - better) <= LUCK_TO_STOP_EARLY
+    return is_a_rout or _luck(worse - better) <= luck
 
 
 def _luck(gains: np.ndarray) -> float:

@@ -84,6 +84,20 @@ def test_a_slow_counter_is_asked_only_until_the_result_is_beyond_doubt():
     assert len(asked) == 30
 
 
+def test_the_shipped_counter_is_asked_little_when_it_loses_on_every_photo_or_trails_the_champion():
+    judge, asked = Judge(counted_dataset(train=10, validation=30)), set()
+    shipped = off_by(0.12, asked=asked, is_slow=True, photos_learned=0)
+    assert judge.duel(off_by(0.09), shipped).won
+    assert not judge.duel(shipped, off_by(0.1, 0.05)).won
+    assert len(asked) == 5
+
+
+def test_stopping_early_rarely_lets_an_equal_model_beat_the_shipped_counter():
+    judge = Judge(counted_dataset(train=4, validation=16))
+    shipped = [off_by(0.1, 0.05, seed=100 + trial, is_slow=True, photos_learned=0) for trial in range(20)]
+    assert sum(judge.duel(off_by(0.1, 0.05, seed=trial), one).won for trial, one in enumerate(shipped)) <= 4
+
+
 def test_of_several_that_beat_the_holder_the_best_wins():
     holder, good, best, bad = (off_by(share) for share in (0.3, 0.2, 0.1, 0.5))
     assert hold_contest(JUDGE, holder, [good, best, bad]).winner is best
