@@ -22,7 +22,8 @@ from countpipe.encoders.spec import local_precision
 from countpipe.encoders.store import Store, Wanted
 from countpipe.errors import InputError
 from countpipe.files import atomically, digest, file_digest
-from countpipe.kinds import photo_kinds
+from countpipe.kinds import kind_named, photo_kinds
+from countpipe.kinds.description import PhotoKind
 from countpipe.progress import in_threads, progress
 
 ANSWER_TYPES = {
@@ -68,9 +69,8 @@ def predictions(counter: Counter, dataset: Dataset, pairs: pd.DataFrame, embeddi
 
 def places(row: Any) -> tuple[np.ndarray, np.ndarray]:
     """The points and the boxes of a row of predictions, in pixels."""
-    return np.frombuffer(row["points"], np.float32).reshape(-1, 2), np.frombuffer(row["boxes"], np.float32).reshape(
-        -1, 4
-    )
+    points, boxes = (np.frombuffer(row[name], np.float32) for name in ("points", "boxes"))
+    return points.reshape(-1, 2), boxes.reshape(-1, 4)
 
 
 def _stores_features(counter: Counter) -> bool:
@@ -91,8 +91,9 @@ class SavedModel:
     def __init__(self, folder: Path, dataset: Dataset, embeddings: Path, cache: Path, code_version: object) -> None:
         self.folder, self.dataset, self.embeddings = folder, dataset, embeddings
         self.manifest, self.digest = read_manifest(folder), model_digest(folder)
-        # A model with no encoder is handed the labels' boxes, so its answers depend on them.
-        reads = local_precision() if self.manifest.encoder else dataset.fingerprint
+        # A model for shapes is handed the labels' boxes, so its answers depend on them.
+        self._sees_only_photos = isinstance(kind_named(self.manifest.kind), PhotoKind)
+        reads = local_precision() if self._sees_only_photos else dataset.fingerprint
         self.cache_file = cache / f"{digest(self.digest, reads, code_version, list(ANSWER_TYPES))}.parquet"
 
     @cached_property
@@ -109,7 +110,7 @@ class SavedModel:
     def answers(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """The pairs, with its answers."""
         contents = self.dataset.photos.set_index("image")["content"]
-        asked = pairs.assign(photo=pairs["image"].map(contents) if self.manifest.encoder else pairs["image"])
+        asked = pairs.assign(photo=pairs["image"].map(contents) if self._sees_only_photos else pairs["image"])
         asked = asked.astype({"photo": "str", "object": "str"})
         by = ["photo", "object"]
         is_known = pd.MultiIndex.from_frame(asked[by]).isin(pd.MultiIndex.from_frame(self._known[by]))

@@ -67,7 +67,7 @@ def _verdict(name: str) -> Verdict:
     except CountpipeError as error:
         return Verdict(name, False, str(error))
     try:
-        files = settings.local_path and sources.quick_signature(sources.read(settings, settings.local_path))
+        files = sources.quick_signature(sources.read(settings, path)) if (path := settings.local_path) else None
     except (CountpipeError, OSError) as error:
         # It is due, so that a failed run shows the fault.
         return Verdict(name, True, "its labels can no longer be read", digest(str(error), portable(settings)))

@@ -1,5 +1,6 @@
 """How a function of a run's settings becomes an asset or a check of its dataset's partition."""
 
+import logging
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,9 @@ CHECKS: list[dg.AssetChecksDefinition] = []
 
 Make = Callable[[Settings], dg.MaterializeResult]
 Finder = Callable[[Settings, Workspace], Iterable[object]]
+
+# When an asset is skipped with its check, Dagster warns that the next one "will proceed", and then skips that too.
+logging.getLogger("dagster._core.execution.plan.active").addFilter(lambda line: "no result" not in line.getMessage())
 
 
 def dataset_asset(

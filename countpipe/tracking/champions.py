@@ -57,7 +57,8 @@ class Election:
         self.rulings = {one: self._sitting(one) for one in dict.fromkeys(names)}
         self.entrants = {entry: self._of_version(entry.version) for entry in entries}
         self.starts = {
-            entry: entry.start and self._if_it_can_answer(entry.start, "its starting point", None) for entry in entries
+            entry: self._if_it_can_answer(entry.start, "its starting point", None) if entry.start else None
+            for entry in entries
         }
         self.blind = {
             one

@@ -76,7 +76,7 @@ def test_one_asset_and_its_checks_run_on_their_partition_with_its_saved_settings
 
 
 @pytest.mark.slow
-def test_materialize_all_records_no_skipped_model_and_leaves_countbench_alone(two_datasets, monkeypatch):
+def test_materialize_all_records_no_skipped_model_and_leaves_countbench_alone(two_datasets, monkeypatch, caplog):
     monkeypatch.setenv("COUNTPIPE_COUNTBENCH", str(two_datasets / "no such folder"))  # Reading it would fail.
     result = materialize("shelf")
     assert result.success
@@ -89,6 +89,7 @@ def test_materialize_all_records_no_skipped_model_and_leaves_countbench_alone(tw
         "champion",
     }
     assert {check.asset_key.to_user_string() for check in result.get_asset_check_evaluations()} <= set(made(result))
+    assert "will proceed" not in caplog.text
     assert launch_job(None, assets=["countbench_download"], tags={"dagster/backfill": "all"}).success
     assert not materialize(None, "countbench_download").success
 

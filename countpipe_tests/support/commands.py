@@ -13,7 +13,12 @@ import httpx
 
 REPOSITORY = Path(__file__).parents[2]
 PROGRAMS = Path(sys.executable).parent
-TINY_SETTINGS = {"shapes": {"train_images": 70, "test_images": 12}, "mlp": {"width": 64}, "instance": {"epochs": 3}}
+TINY_SETTINGS = {
+    "shapes": {"train_images": 70, "test_images": 12},
+    "mlp": {"width": 64},
+    "instance": {"epochs": 3},
+    "point": {"steps": 30},
+}
 TINY = [f"--set={group}.{key}={value}" for group, values in TINY_SETTINGS.items() for key, value in values.items()]
 
 

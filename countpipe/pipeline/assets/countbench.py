@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,9 @@ def _unless_asked_for(settings: Settings) -> str | None:
     return "CountBench fetches 540 links and may call OpenAI, so it waits for the job retrain_with_countbench"
 
 
+_countbench_asset = partial(dataset_asset, group=COUNTBENCH_GROUP, skip_reason=_unless_asked_for)
+
+
 def _shared_asset(doing: str, **options: Any) -> Callable[[Make], dg.AssetsDefinition]:
     """CountBench is the same for every dataset, so their runs take turns at it."""
 
@@ -47,8 +50,7 @@ def _shared_asset(doing: str, **options: Any) -> Callable[[Make], dg.AssetsDefin
             with held(Home(), "countbench", "CountBench", f"a run of {settings.dataset_name}"):
                 return make(settings)
 
-        shared = {"group": COUNTBENCH_GROUP, "code": READING, "uses_models": False, "is_shared": True}
-        return dataset_asset(doing, skip_reason=_unless_asked_for, **shared, **options)(locked)
+        return _countbench_asset(doing, code=READING, uses_models=False, is_shared=True, **options)(locked)
 
     return declare
 
@@ -101,13 +103,7 @@ def countbench_summaries(settings: Settings) -> dg.MaterializeResult:
     return materialized([source, table_digest(table[["object", "source"]])], shown)
 
 
-@dataset_asset(
-    "Scoring on CountBench",
-    deps=["countbench_summaries", "champion"],
-    group=COUNTBENCH_GROUP,
-    skip_reason=_unless_asked_for,
-    kinds={"html", "mlflow"},
-)
+@_countbench_asset("Scoring on CountBench", deps=["countbench_summaries", "champion"], kinds={"html", "mlflow"})
 def countbench_report(settings: Settings) -> dg.MaterializeResult:
     """The paper's second table, for zero-shot CLIP and each trained model. It is logged on each model's version."""
     from countpipe.reporting.countbench_report import COUNTS, write_countbench_report
