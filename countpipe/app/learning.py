@@ -16,8 +16,7 @@ from countpipe.app.checked import write_dataset
 from countpipe.app.collection import Collection
 from countpipe.app.schema import LearningState
 from countpipe.app.stored import CountedObject
-from countpipe.app.trained import champion_of, described
-from countpipe.app.verdict import conclude
+from countpipe.app.trained import described, own_models
 from countpipe.errors import CountpipeError, InputError
 from countpipe.home import Home
 from countpipe.reporting.outcome import read_outcome
@@ -58,7 +57,7 @@ class Learning:
             with collection.store.transaction():
                 objects = collection.store.plan().objects
             self._process = process = subprocess.Popen(
-                _run_command(collection, objects),
+                _run_command(collection),
                 env=os.environ | {"COUNTPIPE_HOME": str(self.home.root)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -95,19 +94,31 @@ class Learning:
             if self._was_stopped:
                 return LearningState(message="Learning was stopped. Nothing has changed")
             raise CountpipeError(last.get("error", "training ended early, perhaps for lack of memory"))
+        from countpipe.app.verdict import conclude  # It brings pandas, which opening a folder need not wait for.
+
         outcome = read_outcome(self.home.datasets / collection.name)
         assert outcome
         return conclude(collection, objects, outcome)
 
 
-def _run_command(collection: Collection, objects: list[CountedObject]) -> list[str]:
+def _run_command(collection: Collection) -> list[str]:
     settings = collection.place / SETTINGS
     options = {"dataset": collection.dataset, "name": collection.name, "model": "point", "progress": "json"}
     options |= {"config": settings} if settings.exists() else {}
-    # A model that was picked from another collection has learned this job already, so it is built on.
-    picked = [
-        one.model.reference for one in objects if one.model and one.model.reference != champion_of(collection.name)
-    ]
-    options |= {"start-from": picked[0]} if picked and described(picked[0])[1].kind == "point" else {}
+    options |= {"start-from": start} if (start := _starting_point(collection)) else {}
     # -P keeps Python files in the current folder, which may be the user's, from being imported.
     return [sys.executable, "-P", "-m", "countpipe.cli", "run", *(f"--{key}={value}" for key, value in options.items())]
+
+
+def _starting_point(collection: Collection) -> str | None:
+    """A model that was picked from another dataset has learned this job already, so every run builds on it."""
+    with collection.store.transaction():
+        plan = collection.store.plan()
+        references = [one.model.reference for one in plan.objects if one.model]
+        if picked := [one for one in references if one not in own_models(collection.name)]:
+            plan.start_from = picked[0]
+            collection.store.save_plan(plan)
+    with suppress(CountpipeError):  # It has been removed since.
+        if plan.start_from and described(plan.start_from)[1].kind == "point":
+            return plan.start_from
+    return None

@@ -46,6 +46,8 @@ class Plan(Model):
     """Kept with their dots, which come back if the name is added again."""
     region: Outline = []
     """For photos with no region of their own, in shares of their width and height."""
+    start_from: str | None = None
+    """The reference of another dataset's model that was counting here when Learn was pressed."""
 
 
 class Layer(Model):

@@ -36,6 +36,20 @@ def described(reference: str) -> tuple[Path, Manifest]:
     return folder, manifest
 
 
+def own_models(name: str) -> tuple[str, str]:
+    """A dataset's best model of any kind, and its best point model."""
+    return champion_of(name), champion_of(f"{name}-point")
+
+
+def learned_model(name: str) -> tuple[str, Manifest] | None:
+    """The reference and manifest of the best point model that a dataset has."""
+    for reference in own_models(name):
+        with suppress(CountpipeError):
+            if (manifest := described(reference)[1]).kind == "point":
+                return reference, manifest
+    return None
+
+
 def choose_model(reference: str, name: str) -> ModelChoice:
     folder, manifest = described(reference)
     asked, objects = canonical(name), manifest.objects
@@ -47,15 +61,19 @@ def choose_model(reference: str, name: str) -> ModelChoice:
 
 
 def trained_models() -> list[TrainedModel]:
-    """Each dataset's champion. A kind's own champion is listed only if the dataset has none that gives dots."""
-    from countpipe.tracking.registry import Registry
+    """Each dataset's champion or, if that gives no dots or is only the shipped counter, the champion of a kind."""
+    from countpipe.tracking.champions import THE_SHIPPED
+    from countpipe.tracking.registry import ORIGIN, Registry
 
+    registry = Registry()
     found: dict[str, TrainedModel] = {}
-    for name in sorted({version.name for version in Registry().versions()}):
+    for name in sorted({version.name for version in registry.versions()}):
         dataset, _, kind = name.rpartition("-")
-        if not (kind in KINDS_WITH_DOTS and dataset in found):
+        champion = None if kind in KINDS_WITH_DOTS and dataset in found else registry.champion(name)
+        if champion and champion.tags.get(ORIGIN) != THE_SHIPPED:
             with suppress(CountpipeError):
-                objects = described(champion_of(name))[1].objects
+                manifest = described(champion_of(name))[1]
+                objects = manifest.dataset_objects or manifest.objects
                 found[name] = TrainedModel(reference=champion_of(name), name=name, objects=objects)
     return list(found.values())
 

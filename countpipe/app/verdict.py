@@ -13,11 +13,13 @@ from countpipe.app.checked import copied_photos
 from countpipe.app.collection import Collection, Question
 from countpipe.app.schema import LearningState
 from countpipe.app.stored import CountedObject
-from countpipe.app.trained import champion_of, choose_model, described
+from countpipe.app.trained import champion_of, choose_model, learned_model
 from countpipe.data.names import canonical
+from countpipe.evaluation.duels import FEWEST_PHOTOS
 from countpipe.files import file_digest
 from countpipe.reporting.outcome import Outcome
 
+BETTER = "The new model is better"
 SWITCHED = "The unchecked photos are counted with it."
 KEPT = "The counts stay as they are. Check more photos, then learn again."
 
@@ -35,11 +37,19 @@ class Comparison(NamedTuple):
             f"{self.after:.1f} a photo. The counts that you started from were off by {self.before:.1f}."
         )
 
+    def verdict(self) -> LearningState:
+        """For a model that is no worse."""
+        if self.after < self.before and self.photos >= FEWEST_PHOTOS:
+            return LearningState(status="better", message=f"{BETTER}. {SWITCHED}", detail=str(self))
+        finding = f"{BETTER} so far" if self.after < self.before else "The new model is just as good"
+        caution = f", though {self.photos} photos are too few to be sure" * (self.photos < FEWEST_PHOTOS)
+        return LearningState(status="undecided", message=f"{finding}{caution}. {SWITCHED}", detail=str(self))
+
 
 def compare(
     collection: Collection, objects: list[CountedObject], held_out: Mapping[str, Mapping[str, int]]
 ) -> Comparison | None:
-    """None if no photo has both a held-out answer and an answer from the way that it was counted before."""
+    """None unless two photos have both a held-out answer and one from the way that they were counted before."""
     errors = []
     for photo, copy in copied_photos(collection) if held_out and objects else ():
         with collection.store.transaction():
@@ -49,29 +59,28 @@ def compare(
         if all(one.id in before and one.name in photo.dots and canonical(one.name) in after for one in objects):
             counts = [(len(photo.dots[one.name]), before[one.id].count, after[canonical(one.name)]) for one in objects]
             errors.append([sum(abs(count[side] - count[0]) for count in counts) for side in (1, 2)])
-    return Comparison(len(errors), *(sum(side) / len(errors) for side in zip(*errors, strict=True))) if errors else None
+    if len(errors) < 2:  # The one photo may be the one that the examples were drawn in.
+        return None
+    return Comparison(len(errors), *(sum(side) / len(errors) for side in zip(*errors, strict=True)))
 
 
 def conclude(collection: Collection, objects: list[CountedObject], outcome: Outcome) -> LearningState:
     """``objects`` are as they were when the run began."""
-    reference = champion_of(collection.name)
-    manifest = described(reference)[1]
-    if manifest.kind != "point":  # Counting by name has won.
-        return LearningState(
-            status="not_better", message=f"The new model is no better. {KEPT}", detail=outcome.headline
-        )
+    no_better = LearningState(status="not_better", message=f"The new model is no better. {KEPT}")
+    if not (learned := learned_model(collection.name)):
+        return no_better.model_copy(update={"detail": outcome.headline})
+    reference, manifest = learned
     objects = [one for one in objects if canonical(one.name) in manifest.objects]
+    if reference != champion_of(collection.name):  # It did not beat counting by name, but it may beat the examples.
+        objects = [one for one in objects if one.examples or one.model]
     counted_otherwise = [one for one in objects if not one.model or one.model.reference != reference]
     comparison = compare(collection, counted_otherwise, manifest.held_out)
-    detail = str(comparison) if comparison else outcome.headline
     if (comparison and comparison.after > comparison.before) or not _switch(collection, objects, reference):
-        return LearningState(status="not_better", message=f"The new model is no better. {KEPT}", detail=detail)
-    if comparison and comparison.after == comparison.before:
-        return LearningState(status="undecided", message=f"The new model is just as good. {SWITCHED}", detail=detail)
-    if comparison or (
-        outcome.promoted and not outcome.too_few_photos and not any(one.examples for one in counted_otherwise)
-    ):
-        return LearningState(status="better", message=f"The new model is better. {SWITCHED}", detail=detail)
+        return no_better.model_copy(update={"detail": str(comparison or outcome.headline)})
+    if comparison:
+        return comparison.verdict()
+    if outcome.promoted and not outcome.too_few_photos and not any(one.examples for one in counted_otherwise):
+        return LearningState(status="better", message=f"{BETTER}. {SWITCHED}", detail=outcome.headline)
     message = f"The new model is ready, but it takes more checked photos to tell whether it is better. {SWITCHED}"
     return LearningState(status="undecided", message=message)
 

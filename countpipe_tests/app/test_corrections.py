@@ -18,7 +18,7 @@ from countpipe.app.corrections import apply_edit, as_dots
 from countpipe.app.library import Library
 from countpipe.app.schema import Edit, ExamplesChange, ObjectChange
 from countpipe.app.stored import CountedObject, Plan, Suggestion, Work
-from countpipe.app.verdict import compare
+from countpipe.app.verdict import Comparison, compare
 from countpipe.data.labels import count_table
 from countpipe.data.readers import read_labels
 from countpipe.errors import CountpipeError
@@ -275,6 +275,15 @@ def test_a_new_model_is_compared_with_the_counts_that_were_corrected(trays):
     held_out = {trays.photo(photo).content: {"seed": count} for photo, count in ((1, 3), (2, 2), (3, 50))}
     assert compare(trays, objects, held_out) == (2, 1.5, 0.5)
     assert compare(trays, objects, {}) is None
+
+
+@pytest.mark.parametrize(
+    ("comparison", "status", "words"),
+    [((5, 3, 1), "better", "is better."), ((4, 3, 1), "undecided", "too few"), ((9, 1, 1), "undecided", "as good.")],
+)
+def test_a_model_is_called_better_only_on_enough_photos(comparison, status, words):
+    verdict = Comparison(*comparison).verdict()
+    assert verdict.status == status and words in verdict.message
 
 
 def test_a_thing_that_two_objects_both_claim_needs_review(trays):

@@ -128,6 +128,13 @@ class Person:
     def waits_until_saved(self):
         self.sees("#save-state", "Saved")
 
+    def teaches(self, seconds=600):
+        """Press Learn, and return what the app says at the end."""
+        self.page.click("#learn")
+        self.page.wait_for_selector("#learning-progress")
+        self.page.wait_for_selector("#learning-message.callout", timeout=seconds * 1000)
+        return self.page.inner_text("#learning-message")
+
     def downloads(self, label):
         self.press("Results")
         with self.page.expect_download() as download:
