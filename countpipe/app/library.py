@@ -42,6 +42,8 @@ class Library:
 
     def entries(self) -> list[CollectionEntry]:
         """The most recently changed first."""
+        if self.given:
+            self[self.given]  # Its photos are listed when it is first opened.
         entries = []
         for name in sorted(self._stored_names(), key=lambda name: -(self.place / name / FILE_NAME).stat().st_mtime):
             with suppress(CountpipeError, OSError), closing(self._store(name)) as store, store.transaction():

@@ -75,6 +75,11 @@ def test_labels_open_as_dots_and_never_replace_corrections(labelled):
     assert pets.photo("=café.png")["layers"][0]["own"] == [[16, 12], [3, 3]]
 
 
+def test_the_start_page_knows_a_folder_that_is_new(tmp_path):
+    with served(write_files(tmp_path / "trays", {"a.png": 1, "b.png": 2})) as client:
+        assert client.get("/api/welcome").json()["collections"] == [{"name": "trays", "photos": 2}]
+
+
 def test_downloads(labelled, tmp_path):
     pets, folder = labelled
     pets.send("POST", "labels", checked=True)

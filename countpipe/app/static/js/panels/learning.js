@@ -30,6 +30,7 @@ export function setUpLearning(editor) {
       ? "It trains a counter on your checked photos, then counts the others again."
       : "Check one photo, and it can start to learn from you.";
     find("#learning").hidden = !session.objects.length;
+    find("#learning").classList.toggle("has-photos", checked > 0);
     find("#learning-message").className = TONES[status];
     setText(find("#learning-message"), message ? sentence(message) : invitation);
     showText(find("#learning-detail"), detail);

@@ -70,7 +70,7 @@ export class ObjectCard {
 
     if (!isActive || this.#sliding) return;
     const { level, most } = this.#eagerness(layer);
-    this.#part(".eagerness").hidden = isChecked;
+    this.#part(".eagerness").hidden = isChecked || Boolean(open && !most);
     Object.assign(this.#slider, { max: most, value: level, disabled: !open || !most });
   }
 
