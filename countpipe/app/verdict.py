@@ -1,7 +1,8 @@
 """Whether a newly learned model takes over, and saying so in plain words.
 
 A run compares its model with the dataset's champion, or at first with counting by name. It knows nothing of the
-examples or the other model that the user was counting with, so that comparison is made here.
+examples or the other model that the user was counting with, so that comparison is made here. Between two versions
+of one champion, the run's choice stands.
 """
 
 from __future__ import annotations
@@ -73,13 +74,16 @@ def conclude(collection: Collection, objects: list[CountedObject], outcome: Outc
     objects = [one for one in objects if canonical(one.name) in manifest.objects]
     if reference != champion_of(collection.name):  # It did not beat counting by name, but it may beat the examples.
         objects = [one for one in objects if one.examples or one.model]
-    counted_otherwise = [one for one in objects if not one.model or one.model.reference != reference]
-    comparison = compare(collection, counted_otherwise, manifest.held_out)
-    if (comparison and comparison.after > comparison.before) or not _switch(collection, objects, reference):
-        return no_better.model_copy(update={"detail": str(comparison or outcome.headline)})
-    if comparison:
+    follows_it = all(one.model and one.model.reference == reference for one in objects)
+    comparison = compare(collection, objects, manifest.held_out)
+    if comparison and comparison.after > comparison.before and not follows_it:
+        return no_better.model_copy(update={"detail": str(comparison)})
+    if not _switch(collection, objects, reference):
+        return no_better.model_copy(update={"detail": outcome.headline})
+    if comparison and comparison.after <= comparison.before:
         return comparison.verdict()
-    if outcome.promoted and not outcome.too_few_photos and not any(one.examples for one in counted_otherwise):
+    has_met_its_rival = follows_it or not any(one.examples or one.model for one in objects)
+    if outcome.promoted and not outcome.too_few_photos and has_met_its_rival:
         return LearningState(status="better", message=f"{BETTER}. {SWITCHED}", detail=outcome.headline)
     message = f"The new model is ready, but it takes more checked photos to tell whether it is better. {SWITCHED}"
     return LearningState(status="undecided", message=message)

@@ -12,17 +12,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from countpipe.app import planning
+from countpipe.app import planning, trained
 from countpipe.app.checked import write_dataset
 from countpipe.app.corrections import apply_edit, as_dots
 from countpipe.app.library import Library
 from countpipe.app.schema import Edit, ExamplesChange, ObjectChange
 from countpipe.app.stored import CountedObject, Plan, Suggestion, Work
-from countpipe.app.verdict import Comparison, compare
+from countpipe.app.verdict import Comparison, conclude
+from countpipe.counting.bundle import Manifest
 from countpipe.data.labels import count_table
 from countpipe.data.readers import read_labels
 from countpipe.errors import CountpipeError
 from countpipe.home import Home
+from countpipe.reporting.outcome import Outcome
 from countpipe_tests.support.pictures import write_files
 
 A, B, C, D = (10.0, 10.0), (20.0, 30.0), (50.0, 10.0), (55.0, 40.0)
@@ -264,26 +266,36 @@ def test_corrections_that_cannot_be_read_are_left_alone(trays, folder, fault):
     assert trays.store.file.read_bytes() == before
 
 
-def test_a_new_model_is_compared_with_the_counts_that_were_corrected(trays):
+@pytest.mark.parametrize(
+    ("held_out", "words", "takes_over"),
+    [
+        ((3, 2, 50), "better so far, though 2 photos are too few to be sure", True),
+        ((5, 2, 3), "just as good", True),
+        ((5, 1, 1), "no better", False),
+        ((3,), "takes more checked photos to tell", True),
+    ],
+)
+def test_a_new_model_takes_over_unless_it_is_worse_than_the_examples(trays, monkeypatch, held_out, words, takes_over):
+    planning.set_examples(trays, 1, ExamplesChange(photo=1, boxes=[(5, 5, 15, 15)]))
     for photo, found in ((1, [A]), (2, [A, B, C, D]), (3, [A])):
         model_finds(trays, photo, *found)
     edit(trays, 1, add=[B, C]), check(trays, 1)
     edit(trays, 2, remove=[A]), check(trays, 2)
     write_dataset(trays)
+    counts = {trays.photo(photo).content: {"seed": count} for photo, count in enumerate(held_out, 1)}
+    manifest = Manifest(kind="point", config={}, objects=["seed"], held_out=counts)
+    monkeypatch.setattr(trained, "described", lambda reference: (Path("new"), manifest))
     with trays.store.transaction():
         objects = trays.store.plan().objects
-    held_out = {trays.photo(photo).content: {"seed": count} for photo, count in ((1, 3), (2, 2), (3, 50))}
-    assert compare(trays, objects, held_out) == (2, 1.5, 0.5)
-    assert compare(trays, objects, {}) is None
+    assert words in conclude(trays, objects, Outcome(True, False, "", [], "", "", Path())).message
+    assert [trays.state(photo).summary.status for photo in (1, 3)] == [
+        "checked",
+        "waiting" if takes_over else "counted",
+    ]
 
 
-@pytest.mark.parametrize(
-    ("comparison", "status", "words"),
-    [((5, 3, 1), "better", "is better."), ((4, 3, 1), "undecided", "too few"), ((9, 1, 1), "undecided", "as good.")],
-)
-def test_a_model_is_called_better_only_on_enough_photos(comparison, status, words):
-    verdict = Comparison(*comparison).verdict()
-    assert verdict.status == status and words in verdict.message
+def test_a_model_is_called_better_only_on_enough_photos():
+    assert [Comparison(photos, before=3, after=1).verdict().status for photos in (4, 5)] == ["undecided", "better"]
 
 
 def test_a_thing_that_two_objects_both_claim_needs_review(trays):

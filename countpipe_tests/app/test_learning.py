@@ -1,4 +1,4 @@
-"""The whole loop in a browser: the sample, a correction, learning through Dagster, the report and the CSV."""
+"""The whole loop in a browser: the sample, a correction, learning in spite of a kill, the report and the CSV."""
 
 import csv
 import io
@@ -8,14 +8,17 @@ import pytest
 from playwright.sync_api import expect
 
 from countpipe.app.sample import BEANS_AND_STONES, SIZE
+from countpipe.home import Home
+from countpipe.pipeline.locks import dataset_holder
+from countpipe.reporting.outcome import read_outcome
 from countpipe_tests.support.app import app_command, write_beans
-from countpipe_tests.support.commands import succeed, wait_for
+from countpipe_tests.support.commands import free_port, succeed, wait_for
 
 pytestmark = pytest.mark.slow
 
 
 def test_from_the_sample_to_a_trained_model(visit, home, tmp_path):
-    with app_command() as (_, url):
+    with app_command(port=(port := free_port())) as (server, url):
         person = visit(url)
         page, person.size = person.page, SIZE
         person.press("Try a sample"), person.waits_for_dots()
@@ -31,8 +34,14 @@ def test_from_the_sample_to_a_trained_model(visit, home, tmp_path):
         person.press("Learn from 1 photo"), person.press("Stop")
         person.sees("#learning-message", "Learning was stopped. Nothing has changed.")
 
+        person.press("Learn from 1 photo"), person.sees("#learning-message", re.compile("^Training"))
+        server.kill(), server.wait()
+        wait_for(lambda: not dataset_holder(Home(), "sample"))
+        assert not read_outcome(Home().datasets / "sample")  # The run ended with the app, and did not finish.
+
+    with app_command(port=port):
         assert "more checked photos to tell" in person.teaches()
-        person.sees(".method", re.compile("By the model sample")), person.counts(edited)
+        person.sees(".method", re.compile("By the model “sample")), person.counts(edited)
         with page.context.expect_page() as opened:
             page.get_by_role("link", name="Read the report").click()
         expect(opened.value.locator("h1")).to_contain_text("sample")
@@ -45,9 +54,7 @@ def test_from_the_sample_to_a_trained_model(visit, home, tmp_path):
 
         write_beans(tmp_path, {"tomorrow.jpg": 12}, SIZE)
         page.get_by_label("countpipe: start page").click()
-        with page.expect_file_chooser() as chooser:
-            person.press("Choose photos")
-        chooser.value.set_files(tmp_path / "tomorrow.jpg")
+        person.uploads(tmp_path / "tomorrow.jpg")
         person.waits_for_photo(), person.press("Pick a trained model")
         expect(page.locator("#method-models button")).to_have_text([re.compile("^sample.*Trained on bean$")])
         page.click("#method-models button"), person.waits_for_dots()

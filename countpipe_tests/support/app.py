@@ -128,6 +128,12 @@ class Person:
     def waits_until_saved(self):
         self.sees("#save-state", "Saved")
 
+    def uploads(self, *files):
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Choose photos")
+        chooser.value.set_files(files)
+        self.sees("#notices", f"Added {len(files)} file{'s' * (len(files) > 1)}.")
+
     def teaches(self, seconds=600):
         """Press Learn, and return what the app says at the end."""
         self.page.click("#learn")

@@ -13,7 +13,7 @@ const MOST_ADDED = 12;
 
 /** @param {CountedObject} object */
 export function methodOf({ model, examples }) {
-  if (model) return `By the model ${model.reference.replace(/^models:\/|@champion$/g, "")}`;
+  if (model) return `By the model “${model.reference.replace(/^models:\/|@champion$/g, "")}”`;
   return examples ? `By ${several(examples.boxes.length, "example")}` : "By name";
 }
 
