@@ -49,29 +49,24 @@ def opening(page, folder, home):
 
 
 def counting(page, folder, beans, home):
-    """Boxes are drawn at a person's pace. The fourth comes when the rest of the folder is being counted."""
+    """Boxes are drawn at a person's pace. The fifth comes when the rest of the folder is being counted."""
     with app_command(folder, home=home) as (_, url):
         page.goto(url)
         (person := Person(page, TWO_MEGAPIXELS)).waits_for_photo()
 
-        def seconds_after(number):
+        def seconds_after(number, pause=SECONDS_TO_DRAW_A_BOX):
+            time.sleep(pause)
             person.box(beans[number - 1].box)
             started = time.perf_counter()
             page.wait_for_function(IS_COUNTED, arg=number)
             return time.perf_counter() - started
 
-        for bean in beans[:2]:
-            time.sleep(SECONDS_TO_DRAW_A_BOX)
-            person.box(bean.box)
-        time.sleep(SECONDS_TO_DRAW_A_BOX)
-        first = seconds_after(3)
-        time.sleep(SECONDS_TO_DRAW_A_BOX)
-        changed = seconds_after(4)
-        time.sleep(5)
+        first, _, third, changed = map(seconds_after, (1, 2, 3, 4))
         return {
-            "From the last of three boxes to the count, 2 megapixels": first,
+            "From the first box to its count, which encodes a photo of 2 megapixels": first,
+            "From the last of three boxes to the count": third,
             "From a changed example to the count": changed,
-            "The same, while the rest of the folder is being counted": seconds_after(5),
+            "The same, while the rest of the folder is being counted": seconds_after(5, pause=5),
         }
 
 
