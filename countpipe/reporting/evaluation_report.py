@@ -16,12 +16,13 @@ from countpipe.evaluation.duels import Duel
 from countpipe.evaluation.metrics import PAPER_LIMIT, is_dense, summary
 from countpipe.reporting import figures, sentences, tables
 from countpipe.reporting.figures import data_uri
-from countpipe.reporting.gallery import LEGEND, gallery
+from countpipe.reporting.gallery import gallery, legend
 from countpipe.reporting.gif import counting_gif
 from countpipe.reporting.page import Section, Verdict, write_report
 
 COCO_OBJECTS = 80
 WEIGHTS = "A photo's absent objects together weigh as much as one that is present. mRMSE weighs them in full."
+ERROR = "That error is the average miscount, as a share of the true count plus one."
 TERMS = (
     "A pair is a photo and an object. Accuracy is the share that is exactly right, MAE the mean error, "
     "and MMAE the mean of |error| / (truth + 1)."
@@ -76,16 +77,20 @@ def write_evaluation_report(folder: Path, evaluation: Evaluation, **more_metrics
     tested = len(dataset.photos_in(TEST))
     answers = {kind: model.predictions for kind, model in models.items()} | dict(evaluation.others) if tested else {}
     summaries = {label: summary(rows, limit, evaluation.tolerance) for label, rows in answers.items() if len(rows)}
+    beside = {kind: f"{model.title} was trained too. It" for kind, model in models.items() if model is not best}
+    if evaluation.had:
+        beside = {evaluation.had: f"On the same photos, what you had before ({evaluation.had})"} | beside
     verdict = replace(
         evaluation.verdict,
         sentences=[
+            *([ERROR] if "(error " in evaluation.verdict.headline else []),
             *evaluation.verdict.sentences,
             sentences.origin(best.title, best.trained_at, dataset, best.started_from),
             *sentences.performance(summaries.get(best_kind), dataset),
             *(
-                sentences.in_brief(model.title, summaries[kind])
-                for kind, model in models.items()
-                if model is not best and kind in summaries and summaries[kind]["total"]["n"]
+                sentences.in_brief(subject, summaries[label])
+                for label, subject in beside.items()
+                if label in summaries and summaries[label]["total"]["n"]
             ),
         ],
     )
@@ -94,7 +99,7 @@ def write_evaluation_report(folder: Path, evaluation: Evaluation, **more_metrics
         *(
             Section(
                 f"{'Worst photos' if tested else 'On the photos that it learned from'}: {model.title}",
-                LEGEND,
+                legend(model.predictions),
                 cards=gallery(model.predictions, dataset, 4 if model is best else 2),
                 folded=model is not best,
             )

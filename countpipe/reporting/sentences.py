@@ -8,6 +8,7 @@ from typing import Any
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.splits import TEST, TRAIN, VALIDATION
+from countpipe.evaluation.metrics import is_dense
 
 ENOUGH_TEST_PHOTOS = 20
 FEWEST_PHOTOS_OF_AN_OBJECT = 3
@@ -26,9 +27,9 @@ def _amount(things: float) -> str:
     return f"{things:.{1 if things >= 1 else 2}f}"
 
 
-def in_brief(title: str, summary: Mapping[str, Any]) -> str:
+def in_brief(subject: str, summary: Mapping[str, Any]) -> str:
     exact, off = _percent(summary["total"]["accuracy"]), _amount(summary["total"]["mae"])
-    return f"{title} was trained too. It is exactly right {exact} of the time, and off by {off} on average."
+    return f"{subject} is exactly right {exact} of the time, and off by {off} on average."
 
 
 def origin(title: str, trained_at: datetime, dataset: Dataset, started_from: str | None) -> str:
@@ -42,20 +43,27 @@ def performance(summary: Mapping[str, Any] | None, dataset: Dataset) -> list[str
     if summary is None or not summary["total"]["n"]:
         return ["No photos are set aside for testing, so there are too few to tell how well it counts. Label more."]
     tested = len(dataset.photos_in(TEST))
-    parts = (_accuracy(summary, tested), _bias(summary), _false_alarms(summary), _weakest(summary), _review(summary))
+    parts = (_accuracy(summary, dataset), _bias(summary), _false_alarms(summary), _weakest(summary), _review(summary))
     return [*filter(None, parts), _certainty(summary, tested)]
 
 
-def _accuracy(summary: Mapping[str, Any], tested: int) -> str:
-    total, everyday = summary["total"], summary["everyday"]
-    exact, within = _percent(total["accuracy"]), _percent(everyday["within_tolerance"])
+def _accuracy(summary: Mapping[str, Any], dataset: Dataset) -> str:
+    total, everyday, tested = summary["total"], summary["everyday"], len(dataset.photos_in(TEST))
+    counts = dataset.listed_pairs(TEST)["count"]
+    scale = f", where the true count averages {counts[counts > 0].mean():,.0f}" if is_dense(summary) else ""
     scope = f", for counts up to {summary['limit']} as in the paper," if summary["limit"] else ""
-    near = f", and within {everyday['tolerance'] * 100:g}% of the truth {within} of the time"
-    if within == exact and (summary["limit"] or not summary["high_counts"]):
-        near = ""  # With small counts, a tolerance in per cent allows no error at all.
+    exact, within = _percent(total["accuracy"]), _percent(everyday["within_tolerance"])
+    hits = [
+        f"exactly right {exact} of the time",
+        f"within {everyday['tolerance'] * 100:g}% of the truth {within} of the time",
+    ]
+    if is_dense(summary):
+        hits.reverse()  # A good count of a crowd is seldom exact.
+    elif within == exact and (summary["limit"] or not summary["high_counts"]):
+        hits.pop()  # With small counts, a tolerance in per cent allows no error at all.
     return (
-        f"On {photos(tested, 'test')} that it never saw{scope} it is exactly right {exact} of the time{near}. "
-        f"On average it is off by {_amount(total['mae'])}."
+        f"On {photos(tested, 'test')} that it never saw{scope} it is {', and '.join(hits)}. "
+        f"On average it is off by {_amount(total['mae'])}{scale}."
     )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from countpipe.data.dataset import Dataset
 from countpipe.evaluation.metrics import scores, summary
 from countpipe.reporting import figures
-from countpipe.reporting.gallery import LEGEND, gallery
+from countpipe.reporting.gallery import gallery, legend
 from countpipe.reporting.page import Section, write_report
 from countpipe.reporting.tables import Table
 
@@ -69,7 +69,7 @@ def write_shapes_report(folder: Path, name: str, purpose: str, outcomes: Mapping
         *(
             Section(
                 f"Predictions: {label}",
-                LEGEND,
+                legend(outcome.predictions),
                 cards=gallery(outcome.predictions, outcome.dataset, 2),
                 folded=place > 0,
             )

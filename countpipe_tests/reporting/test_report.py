@@ -14,11 +14,12 @@ from countpipe.data.readers import read_labels
 from countpipe.evaluation.metrics import summary
 from countpipe.reporting import sentences, tables
 from countpipe.reporting.evaluation_report import Evaluated, Evaluation, scored_up_to, write_evaluation_report
-from countpipe.reporting.gallery import ANSWER_INK, LABEL_INK, gallery
+from countpipe.reporting.gallery import ANSWER_INK, FAULT_INK, LABEL_INK, gallery
 from countpipe.reporting.gif import counting_gif
 from countpipe.reporting.page import Verdict
 from countpipe.reporting.tables import Table
 from countpipe_tests.support.browser import browser_page
+from countpipe_tests.support.crowds import centres, crowd, write_points
 from countpipe_tests.support.pictures import coco_json, encoded, write_files
 
 SCRIPT = "<script>document.title='ran'</script>"
@@ -57,7 +58,8 @@ def answered(dataset, split, predicted):
 def report(folder, dataset, rows):
     curves = [{"epoch": epoch, "validation_loss": 1 / (epoch + 1)} for epoch in range(3)]
     model = Evaluated("set-mlp version 3", datetime(2027, 1, 2, 9, tzinfo=UTC), None, rows, curves, "promoted")
-    evaluation = Evaluation("set", dataset, {"mlp": model}, {}, Verdict("It is better.", "good"), 0.15)
+    others, verdict = {"shipped": rows.assign(predicted=rows["count"] + 9)}, Verdict("It is better.", "good")
+    evaluation = Evaluation("set", dataset, {"mlp": model}, others, verdict, 0.15, had="shipped")
     return write_evaluation_report(folder, evaluation), html.unescape((folder / "report.html").read_text())
 
 
@@ -77,9 +79,11 @@ def test_a_dense_report_opens_with_plain_sentences_and_leaves_no_count_out(dense
     said = [
         "It is better.",
         "set-mlp version 3 was trained on 2027-01-02 at 09:00 UTC",
-        "exactly right 8.3% of the time, and within 15% of the truth 100% of the time. On average it is off by 6.4.",
+        "within 15% of the truth 100% of the time, and exactly right 8.3% of the time.",
+        "On average it is off by 6.4, where the true count averages 65.",
         "It tends to undercount: where the object is present, it finds 9.9% fewer",
         "With 12 test photos there are too few to tell",
+        "what you had before (shipped) is exactly right 0% of the time, and off by 9.0",
         "Predicted against true",
         "The worst undercounts",
         "Each count",
@@ -108,12 +112,29 @@ def test_the_weakest_object_is_named(tmp_path):
     assert "It is weakest on dog (off by 2.0 on average, 12 photos)." in sentences.performance(summary(rows), dataset)
 
 
+def picture_of(card):
+    return Image.open(io.BytesIO(base64.b64decode(card["picture"].partition(",")[2])))
+
+
+def test_among_many_things_the_missed_label_and_the_false_find_are_red(tmp_path):
+    picture, boxes = crowd(0, 14, 14, empty_share=0)
+    labels = centres(boxes["disc"])
+    blank = Image.new("RGB", picture.size, "grey")
+    dataset = all_for_test(Dataset.prepare(read_labels(write_points(tmp_path, [(blank, boxes)]))))
+    found = np.float32([*labels[2:], (280, 280)])
+    rows = answered(dataset, "test", lambda rows: len(found)).assign(points=[found.tobytes()])
+    drawn = np.array(picture_of(gallery(rows, dataset, 1)["The worst undercounts"][0]), int)
+    red = np.argwhere((abs(drawn - ImageColor.getrgb(FAULT_INK)) < 50).all(-1))[:, ::-1]
+    is_near = np.linalg.norm(red[:, None] - np.array([*labels[:2], found[-1]]), axis=-1) < 14
+    assert is_near.any(0).all() and is_near.any(1).all()
+
+
 def test_a_large_undercount_is_not_crowded_out_by_false_alarms_and_is_drawn_with_its_labels(tmp_path):
     dataset = all_for_test(dataset_of(tmp_path, [(1, 1)] * 13 + [(2, 1)] * 2 + [(3, 2)], ["cat", "dog"]))
     cards = gallery(answered(dataset, "test", lambda rows: np.where(rows["count"] > 0, 1, 3)), dataset, 4)
     assert [(card["predicted"], card["count"]) for card in cards["The worst undercounts"]] == [(1, 13), (1, 2)]
     assert [(card["predicted"], card["count"]) for card in cards["The worst overcounts"]] == [(3, 0)] * 4
-    picture = Image.open(io.BytesIO(base64.b64decode(cards["The worst undercounts"][0]["picture"].partition(",")[2])))
+    picture = picture_of(cards["The worst undercounts"][0])
     scale = picture.width / 64
     assert picture.width >= 500
     for place, ink in (((8 * scale + 1, 12 * scale), LABEL_INK), ((48 * scale, 36 * scale), ANSWER_INK)):
