@@ -69,6 +69,7 @@ def serve(home: Home, dagster_port: int, mlflow_port: int, retrain: bool) -> Non
     environment = os.environ | {
         "COUNTPIPE_HOME": str(home.root),
         "DAGSTER_HOME": str(home.dagster),
+        "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore"),  # The servers warn of their own code.
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # With one worker, this takes MLflow from 2.5 GB to 0.4.
         **({"COUNTPIPE_RETRAIN": "on"} if retrain else {}),
     }

@@ -121,7 +121,8 @@ class Settings(_with_kind_groups()):  # type: ignore[misc]
             groups = {name: one.model_validate(values[name]) for name, one in cls.groups().items() if name in values}
             settings = cls(**{"dataset": default_dataset(), **values, **groups})
         except ValidationError as error:
-            faults = [f"{error.title}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
+            group = [name for name, one in cls.groups().items() if one.__name__ == error.title]
+            faults = [f"{'.'.join(map(str, [*group, *fault['loc']]))}: {fault['msg']}" for fault in error.errors()]
             raise CountpipeError(f"some settings are wrong:{listed(faults)}") from None
         if settings.name is not None:
             checked_name(settings.name)

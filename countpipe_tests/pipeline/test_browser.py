@@ -22,6 +22,7 @@ def launch_partition(page, name):
     page.get_by_role("button", name="Materialize all").click()
     page.get_by_text("Select a partition or create one").first.click()
     page.get_by_text(name, exact=True).locator("visible=true").last.click()
+    page.get_by_text("Launch runs to materialize").click()  # The open list may cover the button.
     page.get_by_role("button", name="Launch 1 run").click()
 
 

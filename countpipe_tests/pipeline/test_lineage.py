@@ -79,7 +79,7 @@ def test_a_local_dataset_is_left_as_it_is_and_only_its_changes_are_embedded(trai
         ({"dataset": "nowhere"}, "nowhere does not exist"),
         ({"models": ["resnet"]}, "unknown model"),
         ({"mlp": {"los": "mae"}}, "los"),
-        ({"mlp": {"epochs": 0}}, "epochs"),
+        ({"point": {"steps": 0}}, r" point\.steps: "),
         ({"name": "../up"}, "letters, digits"),
         ({"start_from": "shipped", "models": ["mlp"]}, "does not train"),
     ],

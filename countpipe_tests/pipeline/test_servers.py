@@ -1,5 +1,6 @@
 """``countpipe ui`` leaves nothing running."""
 
+import re
 import signal
 import subprocess
 
@@ -37,4 +38,4 @@ def test_the_servers_stop_even_when_a_script_started_them_in_the_background(stop
     finally:
         for process in filter(is_alive, family):
             process.kill()
-    assert "Traceback" not in (tmp_path / "ui.log").read_text()
+    assert not re.search(r"Traceback|\wWarning: ", (tmp_path / "ui.log").read_text())
