@@ -163,8 +163,9 @@ class Election:
         for name, ruling in self.rulings.items():
             if (champion := ruling.champion) and champion is not ruling.before:
                 moved[name] = self._registered(champion, name)
-                self.registry.promote(moved[name], by_hand=False)
+                # The reason comes first, since no later run can tell it once the alias has moved.
                 self.registry.set_tag(moved[name], DECISION, self._promotion(ruling, champion))
+                self.registry.promote(moved[name], by_hand=False)
         for entry, entrant in self.entrants.items():
             # A sitting champion keeps the decision that made it one.
             if entrant is not self.rulings[entry.version.name].before or DECISION not in entry.version.tags:
