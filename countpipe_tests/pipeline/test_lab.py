@@ -37,6 +37,7 @@ def test_every_fusion_and_input_learns(data, options):
     assert curves[-1]["train_loss"] < curves[1]["train_loss"]
 
 
+@pytest.mark.slow
 def test_box_count_beats_the_baseline_and_counts_a_bare_picture(home):
     run(models=["easy-vqa", "box-count"], lab=lab(2500, big=True))
     scores = metrics(home, report="shapes_report")["trials"]

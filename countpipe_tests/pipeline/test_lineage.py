@@ -52,6 +52,7 @@ def test_an_unchanged_run_redoes_nothing_even_in_a_moved_home(trained_home, firs
     assert countpipe.model_folder("models:/shapes-mlp@champion").is_relative_to(trained_home)
 
 
+@pytest.mark.slow
 def test_a_local_dataset_is_left_as_it_is_and_only_its_changes_are_embedded(trained_home, tmp_path):
     write_coco(folder := tmp_path / "a" / "shelf", ShapeSettings(train_images=30, test_images=5, seed=5))
     files = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
@@ -96,6 +97,7 @@ def test_a_registry_that_cannot_be_opened_stops_a_run_before_any_work(home):
     assert not list(Home().datasets.rglob("*.parquet"))
 
 
+@pytest.mark.slow
 def test_countbench_is_scored_and_logged_and_the_key_is_nowhere(trained_home, tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("COUNTPIPE_COUNTBENCH", str(write_countbench(tmp_path / "countbench")))
     assert run(countbench=True).metadata["countbench_report"]["source"] == "CountBenchQA"

@@ -15,7 +15,7 @@ REPOSITORY = Path(__file__).parents[2]
 PROGRAMS = Path(sys.executable).parent
 TINY_SETTINGS = {
     "shapes": {"train_images": 70, "test_images": 12},
-    "mlp": {"width": 64},
+    "mlp": {"width": 128, "epochs": 50, "patience": 50, "learning_rate": 5e-3},  # Enough to beat a constant.
     "instance": {"epochs": 3},
     "point": {"steps": 30},
 }
