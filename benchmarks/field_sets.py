@@ -22,7 +22,9 @@ class FieldPhoto(NamedTuple):
 
 
 def _boxes(text):
-    return [tuple(map(float, box.split(","))) for box in text.split()]
+    """Less any box without area, which a few of the labels are, and which countpipe refuses as an example."""
+    boxes = [tuple(map(float, box.split(","))) for box in text.split()]
+    return [box for box in boxes if min(box[2] - box[0], box[3] - box[1]) > 1]
 
 
 def field_photos(data, name, split):

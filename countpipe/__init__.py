@@ -23,7 +23,7 @@ share_cores()
 def load(model: str | os.PathLike[str] | None = None, *, fast: bool = False) -> Counter:
     """Load a counter: the shipped one, a model's folder, or a reference like ``models:/coco-mlp@champion``.
 
-    ``fast`` makes the instance counter look at a smaller picture.
+    ``fast`` makes it look at a smaller picture.
     """
     from countpipe.counting.loading import load_counter
     from countpipe.encoders.spec import counting_precision

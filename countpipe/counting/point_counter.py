@@ -13,23 +13,20 @@ import numpy as np
 
 from countpipe.counting.bundle import Manifest, read_manifest, read_weights
 from countpipe.counting.counter import TrainedCounter
-from countpipe.counting.point_examples import Described
-from countpipe.counting.point_finder import Finds, examples_in, find_points
+from countpipe.counting.point_finder import find_points
 from countpipe.counting.point_job import EXAMPLE_INPUTS, find_job
-from countpipe.counting.point_policy import Decision, PointPolicy, decided
-from countpipe.counting.point_scales import MOST_ZOOM, zoom_for_examples
+from countpipe.counting.point_policy import Decision, PointPolicy, decided, with_prevalence
+from countpipe.counting.point_scales import zoom_for_examples
+from countpipe.counting.point_study import Study, studied
 from countpipe.counting.query import Examples, Query, names_of
 from countpipe.counting.result import Count
-from countpipe.counting.slicing import Slicing
+from countpipe.counting.slicing import slices
 from countpipe.counting.views import View
 from countpipe.data.names import canonical
 from countpipe.encoders.dino import dino
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import InputError
 from countpipe.kinds.point import SHIPPED_POINT
-
-SMALLEST_SEEN = 13 / MOST_ZOOM
-MOST_SIZE_GAP = 4
 
 
 class PointCounter(TrainedCounter):
@@ -40,7 +37,7 @@ class PointCounter(TrainedCounter):
         self.policy = msgspec.convert(manifest.calibration, PointPolicy)
         weights = read_weights(folder, manifest) if manifest.objects else {}
         self._job_examples = {name: weights[name].astype(np.float32) for name in EXAMPLE_INPUTS if weights}
-        self._described: WeakKeyDictionary[Examples, Described] = WeakKeyDictionary()
+        self._studies: WeakKeyDictionary[Examples, Study] = WeakKeyDictionary()
 
     @property
     def encoders(self) -> list[EncoderSpec]:
@@ -71,31 +68,16 @@ class PointCounter(TrainedCounter):
 
     def _by_example(self, view: View, examples: Examples) -> Count:
         boxes = np.array(examples.boxes)
-        zoom = zoom_for_examples(boxes, self.decision.working_size)
-        if (described := self._described.get(examples)) is None:
-            is_whole_source = view.photo is examples.photo and view.size == view.photo.size
-            source = view if is_whole_source else View(examples.photo)
-            described = self._described[examples] = examples_in(source, Slicing.at(source.size, zoom), boxes)
-        finds = find_points(view, Slicing.at(view.size, zoom), described, self.run)
+        zoom = zoom_for_examples(boxes, examples.photo.size, self.decision)
+        if (study := self._studies.get(examples)) is None:
+            source = view if view.photo is examples.photo and view.size == view.photo.size else View(examples.photo)
+            study = self._studies[examples] = studied(slices(source, zoom), boxes, self.run)
+        finds = with_prevalence(find_points(slices(view, zoom), study.examples, self.run), self.policy)
         result = decided(finds, 0, self.decision, self.policy.widest_trusted)
-        reason = _fault_of_examples(boxes, finds if view.photo is examples.photo else None, view, self.decision)
-        return replace(result, needs_review=True, reason=reason) if reason else result
-
-
-def _fault_of_examples(boxes: np.ndarray, own_finds: Finds | None, view: View, decision: Decision) -> str | None:
-    """Why these examples cannot give a count to trust. ``own_finds`` are those in the examples' own photo."""
-    sizes = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(1))
-    if np.median(sizes) < SMALLEST_SEEN:
-        return "the examples are only a few pixels across"
-    if sizes.max() > MOST_SIZE_GAP * sizes.min():
-        return "the examples differ too much in size: count the large and the small ones apart"
-    if own_finds is not None:
-        boxes = boxes[(boxes[:, :2] >= view.region[:2]).all(1) & (boxes[:, 2:] <= view.region[2:]).all(1)]
-        points = own_finds.points[own_finds.scores >= decision.threshold, None]
-        found = ((points >= boxes[:, :2]) & (points <= boxes[:, 2:])).all(-1).sum(0)
-        if (found == 0).sum() > len(boxes) / 2:
-            return "it did not find the examples themselves: box one whole thing in each"
-    return None
+        # Examples cannot say whether things that the photo's edge cuts are wanted, so the range allows for both.
+        is_cut = np.minimum(finds.points, view.photo.size - finds.points).min(1) < finds.sizes / 2
+        result = replace(result, low=max(0, result.low - int((finds.scores[is_cut] >= self.decision.threshold).sum())))
+        return replace(result, needs_review=True, reason=study.fault) if study.fault else result
 
 
 @cache

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from countpipe.counting.point_examples import Described, describe_examples, joined
-from countpipe.counting.slicing import Slice, Slicing
-from countpipe.counting.views import View
+from countpipe.counting.slicing import Slice
 from countpipe.models.point_layout import CELL, USUAL_SIZE
 from countpipe.progress import in_threads
 
@@ -34,20 +33,24 @@ class Finds(NamedTuple):
         return Finds(*(column[chosen] for column in self))
 
 
-def examples_in(view: View, slicing: Slicing, boxes: np.ndarray) -> Described:
-    """Boxes, in pixels of the view's photo, each described from the tile that holds its centre."""
-    corners = boxes.reshape(-1, 2, 2)
-    holding = [(tile, tile.depth(tile.from_photo(corners.mean(1))) >= 0) for tile in slicing.slices(view)]
-    is_described = np.zeros(len(boxes), bool)
-    parts = []
-    for tile, is_held in holding:
-        if (is_new := is_held & ~is_described).any():
-            parts.append((tile, tile.from_photo(corners[is_new]).reshape(-1, 4)))
-            is_described |= is_new
-    return joined(list(_each(lambda part: describe_examples(*part[0].encoded(), part[1]), parts)))
+def holding_tiles(tiles: Iterable[Slice], boxes: np.ndarray) -> dict[Slice, np.ndarray]:
+    """The tiles that hold the centre of a box, each with its own boxes. These are in pixels of the photo."""
+    held, left = {}, boxes
+    for tile in tiles:
+        if (is_held := tile.depth(tile.from_photo((left[:, :2] + left[:, 2:]) / 2)) >= -1e-3).any():
+            held[tile], left = left[is_held], left[~is_held]
+    return held
 
 
-def find_points(view: View, slicing: Slicing, examples: Described, network: Network) -> Finds:
+def examples_in(held: Mapping[Slice, np.ndarray]) -> Described:
+    def describe(tile: Slice) -> Described:
+        pixels, tokens = tile.encoded()
+        return describe_examples(pixels, tokens, tile.from_photo(held[tile].reshape(-1, 2)).reshape(-1, 4))
+
+    return joined(list(_each(describe, list(held))))
+
+
+def find_points(tiles: Iterable[Slice], examples: Described, network: Network) -> Finds:
     def find(tile: Slice) -> tuple[Finds, np.ndarray, float]:
         pixels, tokens = tile.encoded()
         peaks, maps = network(
@@ -70,7 +73,7 @@ def find_points(view: View, slicing: Slicing, examples: Described, network: Netw
         depth = tile.depth(points)
         return finds.where(depth >= -SEAM), depth[depth >= -SEAM], zoom
 
-    return _joined_at_seams(_each(find, slicing.slices(view)))
+    return _joined_at_seams(_each(find, tiles))
 
 
 def _each(work: Callable, items: Iterable) -> Iterable:

@@ -10,13 +10,13 @@ from countpipe.counting.point_examples import Described
 from countpipe.counting.point_finder import Finds, Network, find_points
 from countpipe.counting.point_policy import PointPolicy
 from countpipe.counting.point_scales import find_at_own_scale, zoom_for_size
-from countpipe.counting.slicing import Slicing
+from countpipe.counting.slicing import slices
 from countpipe.counting.views import View
 from countpipe.models.point_layout import USUAL_SIZE
 
 EXAMPLE_INPUTS = ("example_tokens", "example_colours")
 """A learned model keeps these among its weights."""
-SIZE_TOLERANCE, FAST_SIZE_TOLERANCE = 1.35, 1.7
+TOLERATED_SIZES, FAST_TOLERATED_SIZES = (0.75, 1.35), (0.72, 2)
 
 
 def at_size(examples: Described, working_size: float) -> Described:
@@ -30,6 +30,6 @@ def find_job(view: View, examples: Described, network: Network, policy: PointPol
     examples = at_size(examples, working_size)
 
     def find(thing_size: float) -> Finds:
-        return find_points(view, Slicing.at(view.size, zoom_for_size(thing_size, working_size)), examples, network)
+        return find_points(slices(view, zoom_for_size(thing_size, working_size)), examples, network)
 
-    return find_at_own_scale(find, view.photo.size, policy, FAST_SIZE_TOLERANCE if fast else SIZE_TOLERANCE)
+    return find_at_own_scale(find, view.photo.size, policy, FAST_TOLERATED_SIZES if fast else TOLERATED_SIZES)

@@ -10,12 +10,16 @@ import numpy as np
 from countpipe.counting.point_finder import Finds
 from countpipe.counting.result import NEAR_MISS_SCORE, Count
 
+FAINTEST, USUAL_PREVALENCE = 0.05, 1.5
+
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True):
     """For one speed: the default, or ``--fast``."""
 
     working_size: float
     """A photo is scaled until its things are this many pixels across."""
+    larger_if_small: float = 1
+    """By example: how many times larger they may be made, while the whole picture stays quick to read."""
     threshold: float = 0.5
     range_width: float = 1.65
     """The range reaches this many times ``doubt`` to either side."""
@@ -28,10 +32,19 @@ class PointPolicy(msgspec.Struct, frozen=True, kw_only=True):
     fast: Decision
     widest_trusted: float = 0.3
     """A count whose range reaches further than this share of it, and further than 2, needs review."""
+    prevalence_weight: float = 0
+    """By example: how far ``with_prevalence`` moves the scores."""
     thing_sizes: tuple[float, ...] = ()
     """For a learned job: the sizes to look for first, in pixels of its photos."""
     photo_sides: tuple[float, float] = (1, 1)
     """For a learned job: the smallest and largest of its photos, as square roots of their areas."""
+
+
+def with_prevalence(finds: Finds, policy: PointPolicy) -> Finds:
+    """Where most peaks are clear things, a doubtful one is likely to be a thing too. In clutter it is not."""
+    scores = finds.scores[finds.scores > FAINTEST]
+    odds = ((scores.sum() + 1) / ((1 - scores).sum() + 1) / USUAL_PREVALENCE) ** policy.prevalence_weight
+    return finds._replace(scores=finds.scores * odds / (finds.scores * odds + 1 - finds.scores))
 
 
 def doubt(scores: np.ndarray, count: int, decision: Decision) -> float:

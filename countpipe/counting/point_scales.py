@@ -8,24 +8,29 @@ from collections.abc import Callable
 import numpy as np
 
 from countpipe.counting.point_finder import Finds
-from countpipe.counting.point_policy import PointPolicy
+from countpipe.counting.point_policy import Decision, PointPolicy
 
 MOST_ZOOM = 4
 """Enlarging further shows nothing new, and takes time with the square."""
 ZOOM_STEPS = 4
 """Zooms are rounded to this many steps for each doubling, so that a slightly changed example encodes nothing again."""
+QUICK_SIDE = 560
+"""A square picture of this many pixels a side is read in a fifth of a second."""
 LONGEST_ASPECT, MOST_STRETCH = 1.5, 8
 CLEAR, FEWEST_CLEAR = 0.6, 3
-OTHER_CAMERA = 1.4
+OTHER_CAMERA, SAME_LOOK = 1.4, 1.2
+"""Ratios: of two photos' sides, and of two sizes to look for."""
+SIZE_SPREAD = 0.35
 
 
-def zoom_for_examples(boxes: np.ndarray, working_size: float) -> np.ndarray:
+def zoom_for_examples(boxes: np.ndarray, photo_size: tuple[int, int], decision: Decision) -> np.ndarray:
     """Across and down. If all the examples are long in one direction, as in a stack of plates, it is squeezed."""
     sizes = np.log(boxes[:, 2:] - boxes[:, :2])
     aspects = sizes[:, 0] - sizes[:, 1]
     shared_aspect = np.clip(0, aspects.min(), aspects.max())
     stretch = np.sign(shared_aspect) * np.clip(abs(shared_aspect) - math.log(LONGEST_ASPECT), 0, math.log(MOST_STRETCH))
-    return _stepped(working_size * np.exp(np.array([-stretch, stretch]) / 2 - sizes.mean()))
+    zoom = decision.working_size * np.exp(np.array([-stretch, stretch]) / 2 - sizes.mean())
+    return _stepped(zoom * np.clip(QUICK_SIDE / math.sqrt((zoom * photo_size).prod()), 1, decision.larger_if_small))
 
 
 def zoom_for_size(thing_size: float, working_size: float) -> np.ndarray:
@@ -37,34 +42,44 @@ def _stepped(zoom: np.ndarray) -> np.ndarray:
 
 
 def find_at_own_scale(
-    find: Callable[[float], Finds], photo_size: tuple[int, int], policy: PointPolicy, tolerance: float
+    find: Callable[[float], Finds], photo_size: tuple[int, int], policy: PointPolicy, tolerated: tuple[float, float]
 ) -> Finds:
-    """Look for things of the job's usual sizes, and again if those that are found are ``tolerance`` times off.
+    """Look for things of the job's usual sizes, and again if those that are found are of another size.
 
-    ``find`` looks for things of one size.
+    ``find`` looks for things of one size, and ``tolerated`` are the least and most times that size that will do.
     """
     side, sizes = math.sqrt(math.prod(photo_size)), list(policy.thing_sizes)
     # A photo much larger than the job's may be of a larger area, or from a camera with more pixels.
     enlargement = side / np.clip(side, *policy.photo_sides)
-    if not 1 / OTHER_CAMERA < enlargement < OTHER_CAMERA:
+    if not _is_near(enlargement, 1, OTHER_CAMERA):
         sizes += [size * enlargement for size in sizes]
-    looks: list[Finds] = []
+    looks: dict[float, Finds] = {}
     for size in sorted(sizes, reverse=True):  # The quickest first.
-        looks.append(finds := find(size))
-        if (clear := finds.scores > CLEAR).sum() < FEWEST_CLEAR:
+        if any(_is_near(size, tried, SAME_LOOK) for tried in looks):
             continue
-        seen = float(np.median(finds.sizes[clear]))
-        if not 1 / tolerance < seen / size < tolerance:
-            looks[-1] = finds = find(size := seen)
-            clear = finds.scores > CLEAR
-        if (
-            clear.sum() >= FEWEST_CLEAR
-            and 1 / tolerance < np.median(finds.sizes[clear]) / size < tolerance
-            and _is_sure(finds)
-        ):
-            return finds
-    return max(looks, key=lambda finds: np.square(finds.scores).sum())
+        looks[size] = find(size)
+        if (seen := _seen_size(looks[size])) and not tolerated[0] < seen / size < tolerated[1]:
+            size = next((tried for tried in looks if _is_near(seen, tried, SAME_LOOK)), seen)
+            looks[size] = looks.get(size) or find(size)
+            seen = _seen_size(looks[size])
+        if seen and tolerated[0] < seen / size < tolerated[1] and _is_sure(looks[size]):
+            break
+    return looks[max(looks, key=lambda size: _support(looks[size], size))]
+
+
+def _is_near(size: float, other: float, ratio: float) -> bool:
+    return 1 / ratio < size / other < ratio
+
+
+def _seen_size(finds: Finds) -> float | None:
+    clear = finds.sizes[finds.scores > CLEAR]
+    return float(np.median(clear)) if len(clear) >= FEWEST_CLEAR else None
 
 
 def _is_sure(finds: Finds) -> bool:
     return bool(np.square(finds.scores).sum() > 0.7 * finds.scores.sum())
+
+
+def _support(finds: Finds, size: float) -> float:
+    """How many clear finds have about the size that was looked for."""
+    return float(np.square(finds.scores) @ np.exp(-np.square(np.log(finds.sizes / size) / SIZE_SPREAD) / 2))

@@ -56,26 +56,20 @@ class Slice:
         return np.minimum(points - self._core[0], self._core[1] - points).min(-1)
 
 
-class Slicing(NamedTuple):
-    columns: int
-    rows: int
-    """Of patches, in the whole scaled picture."""
-
-    @classmethod
-    def at(cls, size: tuple[float, float], scale: Iterable[float]) -> Slicing:
-        return cls(*(max(FEWEST_PATCHES, round(side * zoom / PATCH)) for side, zoom in zip(size, scale, strict=True)))
-
-    def slices(self, view: View) -> Iterable[Slice]:
-        """The view keeps the tiles of a picture of ordinary size, so that another question encodes nothing."""
-        scale = np.multiply(self, PATCH) / view.size
-        slices = (Slice(view, scale, across, down) for down, across in product(_spans(self.rows), _spans(self.columns)))
-        if self.columns * self.rows > MOST_KEPT_PATCHES:
-            return slices
-        kept: dict[Slicing, list[Slice]] = view.kept(Slicing, dict)
-        kept[self] = found = kept.pop(self, None) or list(slices)
-        for oldest in list(kept)[:-KEPT_SCALES]:
-            kept.pop(oldest, None)
-        return found
+def slices(view: View, zoom: Iterable[float]) -> Iterable[Slice]:
+    """The view keeps the tiles of a picture of ordinary size, so that another question encodes nothing."""
+    columns, rows = grid = tuple(
+        max(FEWEST_PATCHES, round(side * factor / PATCH)) for side, factor in zip(view.size, zoom, strict=True)
+    )
+    scale = np.multiply(grid, PATCH) / view.size
+    tiles = (Slice(view, scale, across, down) for down, across in product(_spans(rows), _spans(columns)))
+    if columns * rows > MOST_KEPT_PATCHES:
+        return tiles
+    kept: dict[tuple[int, ...], list[Slice]] = view.kept(Slice, dict)
+    kept[grid] = found = kept.pop(grid, None) or list(tiles)
+    for oldest in list(kept)[:-KEPT_SCALES]:
+        kept.pop(oldest, None)
+    return found
 
 
 def _spans(patches: int) -> list[Span]:

@@ -24,13 +24,13 @@ def example_batch(families: Sequence[tuple[Path, Path]], seed: int) -> Arrays:
     random, scenes = np.random.default_rng(seed), [read_crowd_scene(file) for file, _ in families]
     how_many = random.choice(list(EXAMPLE_COUNTS), p=list(EXAMPLE_COUNTS.values()))
     questions = []
-    for scene, (_, sibling) in zip(scenes, families, strict=True):
+    for encoded, (_, sibling) in zip(scenes, families, strict=True):
         if random.random() < SIBLING_SHARE:
             questions.append((0, _examples(read_crowd_scene(sibling), 0, how_many, random)))
         else:
-            odds = np.sqrt(np.bincount(scene.scene.kinds[scene.scene.is_clear]))
+            odds = np.sqrt(np.bincount(encoded.scene.kinds[encoded.scene.is_clear]))
             kind = random.choice(len(odds), p=odds / odds.sum())
-            questions.append((kind, _examples(scene, kind, how_many, random)))
+            questions.append((kind, _examples(encoded, kind, how_many, random)))
     rows = []
     for index, ((scene, tokens), (kind, examples)) in enumerate(zip(scenes, questions, strict=True)):
         if random.random() < ABSENT_SHARE:

@@ -28,7 +28,12 @@ from countpipe.training.point_scenes import read_crowd_scene, write_crowd_scenes
 
 SCENES_PER_STEP, STEPS_PER_EPOCH = 4, 250
 # Chosen on the field sets' train photos and on the half of FSC-147's classes that is kept for settings.
-POLICY = PointPolicy(default=Decision(working_size=26), fast=Decision(working_size=17))
+POLICY = PointPolicy(
+    default=Decision(working_size=26, larger_if_small=1.3, range_width=2.5, least_doubt=0.05),
+    fast=Decision(working_size=18, larger_if_small=1.3, range_width=2.8, least_doubt=0.05),
+    widest_trusted=0.35,
+    prevalence_weight=0.75,
+)
 
 
 def rebuild(
@@ -74,7 +79,7 @@ def _new_network(files: Sequence[Path]) -> PointNet:
     model.load_state_dict(
         {"token_mean": torch.from_numpy(tokens.mean(0)), "token_spread": torch.from_numpy(tokens.std(0))}, strict=False
     )
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model.to(memory_format=torch.channels_last)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from countpipe.counting.point_counter import example_counter
-from countpipe.counting.point_finder import examples_in, find_points
+from countpipe.counting.point_finder import examples_in, find_points, holding_tiles
 from countpipe.counting.point_scales import zoom_for_size
-from countpipe.counting.slicing import Slicing
+from countpipe.counting.slicing import slices
 from countpipe.counting.views import View
 from countpipe.data.photos import Photo
 from countpipe.evaluation.point_matching import matched
@@ -70,10 +70,10 @@ def _trial(photo: MarkedPhoto, size: float) -> tuple[float, float]:
         corner = (middle - extent / 2).clip(0, photo.size - extent)
         view = View(picture, (*corner, *(corner + extent)))
         inside = photo.centres[((photo.centres >= corner) & (photo.centres <= corner + extent)).all(1)]
-        parts.append((view, Slicing.at(view.size, zoom), inside[np.argsort(np.hypot(*(inside - middle).T))]))
-    (source, source_slicing, nearest), (view, slicing, labelled) = parts
+        parts.append((slices(view, zoom), inside[np.argsort(np.hypot(*(inside - middle).T))]))
+    (source, nearest), (tiles, labelled) = parts
     boxes = np.hstack([nearest - size / 2, nearest + size / 2])[:TRIAL_EXAMPLES]
-    finds = find_points(view, slicing, examples_in(source, source_slicing, boxes), example_counter().run)
+    finds = find_points(tiles, examples_in(holding_tiles(source, boxes)), example_counter().run)
     finds = finds.where(finds.scores > 0.3)
     is_right = matched(finds.points, labelled, 0.4 * size)
     quality = 2 * finds.scores[is_right].sum() / (finds.scores.sum() + len(labelled))

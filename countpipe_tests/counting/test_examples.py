@@ -8,7 +8,7 @@ from PIL import Image
 
 import countpipe
 from countpipe.counting.query import Examples
-from countpipe.counting.slicing import MARGIN, TILE, Slicing
+from countpipe.counting.slicing import MARGIN, TILE, slices
 from countpipe.counting.views import View
 from countpipe.data.photos import Photo
 from countpipe.encoders.dino import PATCH, Dino
@@ -82,7 +82,7 @@ def test_examples_that_show_no_thing_are_not_trusted(shipped):
 def test_tiles_are_bounded_and_each_place_is_in_one_core(columns, rows):
     view = View(Photo(Image.new("RGB", (200, 100))))
     places = np.random.default_rng(0).random((200, 2)) * view.size
-    tiles = list(Slicing(columns, rows).slices(view))
+    tiles = list(slices(view, np.multiply((columns, rows), PATCH) / view.size))
     assert (sum(tile.depth(tile.from_photo(places)) > 0 for tile in tiles) == 1).all()
     assert all(tile.size.max() <= TILE * PATCH for tile in tiles)
     assert len(tiles) <= (columns // (TILE - 2 * MARGIN) + 1) * (rows // (TILE - 2 * MARGIN) + 1)

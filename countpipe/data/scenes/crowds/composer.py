@@ -105,7 +105,8 @@ class CrowdComposer:
         return copies
 
     def _stained_copies(self) -> list[_Copy]:
-        self.shadow, copies = 0, []
+        self.shadow = 0
+        copies: list[_Copy] = []
         for kind, thing in enumerate(self.family_kinds):
             layout = self.random.choice(["packed", "scattered"]) if kind else "scattered"
             size = self.thing_size * (log_uniform(self.random, 0.6, 1.3) if kind else 1)

@@ -110,7 +110,8 @@ def stacked(random: Generator, width: float, height: float, shown: float) -> Pla
 
 def in_lines(random: Generator, width: float, height: float) -> Places:
     """Curved strings, like beads or a queue."""
-    centres, turns = [], []
+    centres: list[list[float]] = []
+    turns = []
     for start in _anywhere(random, random.uniform(4, 14)):
         headings = random.uniform(0, 7) + np.arange(random.integers(4, 25)) * random.normal(0, 0.15)
         steps = np.stack([np.cos(headings), np.sin(headings)], 1) * height * random.uniform(0.9, 1.15)
