@@ -23,7 +23,7 @@ class Model(nn.Module):
         """The arguments that build this model again, as JSON can hold them."""
 
     def inputs(self, batch: Batch) -> dict[str, Tensor]:
-        return {name: batch[name] for name in inspect.signature(self.forward).parameters}
+        return {name: batch[name] for name in inspect.signature(self.forward).parameters if name in batch}
 
     def loss(self, batch: Batch) -> Tensor:
         raise NotImplementedError

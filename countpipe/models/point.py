@@ -75,6 +75,9 @@ class Likeness(nn.Module):
 class PointNet(Model):
     """With no ``classes`` it counts by example. One that has learned a job keeps ``examples`` of its own."""
 
+    token_mean: Tensor
+    token_spread: Tensor
+
     def __init__(self, classes: int = 0, examples: int = 0) -> None:
         super().__init__(classes=classes, examples=examples)
         self.register_buffer("token_mean", torch.zeros(TOKEN_WIDTH))
@@ -101,7 +104,13 @@ class PointNet(Model):
             self.register_buffer("example_sizes", torch.zeros(examples, 2))
 
     def forward(
-        self, pixels: Tensor, tokens: Tensor, example_tokens: Tensor, example_colours: Tensor, example_sizes: Tensor
+        self,
+        pixels: Tensor,
+        tokens: Tensor,
+        example_tokens: Tensor,
+        example_colours: Tensor,
+        example_sizes: Tensor,
+        token_dropout: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Where the heat map peaks, and these maps: the heat, the odds that a peak is a thing, its size, its class.
 
@@ -119,6 +128,8 @@ class PointNet(Model):
         middle = self.middle_in(self.to_middle(fine))
         coarse = self.to_coarse(middle.relu()) + cues.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
         tokens = tokens.permute(0, 3, 1, 2)
+        if token_dropout is not None:  # It comes with the batch, so that copies in threads share no generator.
+            tokens = tokens * token_dropout[..., None, None]
         if self.config["classes"]:
             coarse = coarse + self.job(tokens) * 0.5
         coarse = self.coarse(coarse).relu()

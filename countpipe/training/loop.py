@@ -5,10 +5,12 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from countpipe.encoders.spec import accelerator
 from countpipe.errors import CountpipeError
@@ -66,6 +68,7 @@ def fit(
     load: Callable[..., Arrays],
     validate: Callable[[Model], dict[str, float]] | None,
     schedule: Schedule,
+    shared_bar: tqdm | None = None,
 ) -> Trained:
     """Train, and keep the epoch whose first validation figure is lowest, or the last if there is no ``validate``.
 
@@ -78,7 +81,7 @@ def fit(
 
     result = Trained(model, [{"epoch": 0, **(validate(model.eval()) if validate else {})}])
     best_state, chosen_by = copy.deepcopy(model.state_dict()), [*result.curves[0], "train_loss"][1]
-    with progress("Training", schedule.epochs, unit="epoch") as bar:
+    with progress("Training", schedule.epochs, unit="epoch") if shared_bar is None else nullcontext(shared_bar) as bar:
         for epoch in range(1, schedule.epochs + 1):
             batches = plan(random)
             shares_done = (epoch - 1 + (np.arange(len(batches)) + 0.5) / len(batches)) / schedule.epochs

@@ -11,14 +11,14 @@ from countpipe.counting.point_finder import Finds
 from countpipe.counting.point_policy import Decision, doubt
 from countpipe.training.point_labels import MarkedPhoto
 
-THRESHOLDS = np.arange(0.2, 0.81, 0.01)
+THRESHOLDS = np.arange(0.12, 0.91, 0.01)
 COVERAGE = 0.9
-USUAL_THRESHOLD_WEIGHT = 4
-"""The usual threshold has the say of this many photos, so that a few cannot move it far."""
+USUAL_THRESHOLD_WEIGHT = 3
+"""The usual threshold has the say of this many scenes, so that a few cannot move it far."""
 UNTESTED_WIDTH, UNTESTED_DOUBT, UNTESTED_WEIGHT = 2.5, 0.04, 2
 
 
-def calibrated(decision: Decision, held_out: Mapping[MarkedPhoto, Finds], classes: int) -> Decision:
+def calibrated(decision: Decision, held_out: Mapping[MarkedPhoto, Finds], classes: int, scenes: int) -> Decision:
     photos = {photo: finds for photo, finds in held_out.items() if not len(photo.crowds)}
     if not photos:
         return replace(decision, range_width=UNTESTED_WIDTH, least_doubt=UNTESTED_DOUBT)
@@ -30,7 +30,7 @@ def calibrated(decision: Decision, held_out: Mapping[MarkedPhoto, Finds], classe
     # The error's curve is jagged, so take the middle of its low part and not its very lowest point.
     errors = np.array([np.abs(counts(threshold) - truths).sum() for threshold in THRESHOLDS])
     likelihoods = np.exp(-(errors - errors.min()) / (errors.min() + 1) * len(photos))
-    best, trust = np.average(THRESHOLDS, weights=likelihoods), len(photos) / (len(photos) + USUAL_THRESHOLD_WEIGHT)
+    best, trust = np.average(THRESHOLDS, weights=likelihoods), scenes / (scenes + USUAL_THRESHOLD_WEIGHT)
     decision = replace(decision, threshold=round(float(trust * best + (1 - trust) * decision.threshold), 2))
 
     answers = counts(decision.threshold)

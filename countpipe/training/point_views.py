@@ -14,18 +14,22 @@ from countpipe.counting.point_job import EXAMPLE_INPUTS, at_size
 from countpipe.counting.point_policy import PointPolicy
 from countpipe.counting.point_scales import zoom_for_size
 from countpipe.data.photos import Photo
-from countpipe.encoders.dino import PATCH, dino
+from countpipe.encoders.dino import PATCH, TOKEN_WIDTH, dino
 from countpipe.models.point_layout import CELL, CELLS_PER_PATCH
 from countpipe.progress import in_threads, progress
 from countpipe.training.loop import Arrays
+from countpipe.training.point_debris import with_debris
 from countpipe.training.point_labels import MarkedPhoto
 from countpipe.training.point_targets import target_maps
 
 VIEW_SIDE, CROP_SIDE, CROPS_PER_STEP = 24, 12, 10
 """The sides are in patches."""
 FAST_SHARE, OFF_SCALE_SHARE = 0.22, 0.2
-CUT_MARGIN = 2
-"""Cells along a cut through the photo teach nothing, since the centre of what they show may lie beyond it."""
+EXAMPLES, EXAMPLE_SETS = 6, 16
+DROPOUT = 0.5
+DEBRIS_SHARE = 0.5
+CUT_MARGIN = 1
+"""In cells."""
 
 
 class TrainingView(NamedTuple):
@@ -66,7 +70,7 @@ def _view(photo: MarkedPhoto, picture: Photo, policy: PointPolicy, random: Gener
         pose = pose[::-1] if pose[1, 1] < 0 and random.random() < 0.7 else pose
     rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
 
-    patches = np.clip(np.round(photo.size * zoom / PATCH), 3, None)
+    patches = np.clip(np.round(zoom * photo.size / PATCH), 3, None)
     zoom = patches * PATCH / photo.size
     extent = np.minimum(patches, VIEW_SIDE) * PATCH
     middle = random.random(2) * photo.size
@@ -80,17 +84,20 @@ def _view(photo: MarkedPhoto, picture: Photo, policy: PointPolicy, random: Gener
         return (points * zoom - middle) @ forward.T + size / 2
 
     pixels, is_in_photo = _rendered(picture, zoom, middle, forward, size)
-    pixels = pixels if is_plain else _recoloured(pixels, random)
     centres, sides = placed(photo.centres), (photo.sides * zoom) @ np.square(forward).T
     near = ((centres > -sides) & (centres < size + sides)).all(1)
     centres, sides, classes = centres[near], sides[near], photo.classes[near]
+    if not is_plain:
+        if random.random() < DEBRIS_SHARE:
+            pixels = with_debris(pixels, np.hstack([centres - sides / 2, centres + sides / 2]), working_size, random)
+        pixels = _recoloured(pixels, random)
     corners = placed(photo.crowds[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 4, 2))
     targets = target_maps(pixels.shape, centres, sides, classes, np.hstack([corners.min(1), corners.max(1)]))
     targets["weight"] = (targets["weight"] > 0) * is_in_photo.astype(np.float32)
     # Which of the view's sides are cuts, and not the photo's own edge: left and top, then right and bottom.
     is_cut = np.stack([middle - extent / 2 > 1, middle + extent / 2 < patches * PATCH - 1]) | bool(turn)
     is_cut = np.where(pose.sum(0) < 0, is_cut[::-1], is_cut)[:, np.abs(pose).argmax(1)]
-    _ignore_cuts(targets["weight"], is_cut)
+    _ignore_cuts(targets, is_cut)
     is_inside = ((centres > 0) & (centres < size)).all(1)
     boxes = np.hstack([centres - sides / 2, centres + sides / 2])[is_inside]
     return TrainingView(photo, working_size, pixels, dino().tokens(pixels), targets, boxes, classes[is_inside])
@@ -130,10 +137,12 @@ def _recoloured(pixels: np.ndarray, random: Generator) -> np.ndarray:
     return values.clip(0, 255).astype(np.uint8)
 
 
-def _ignore_cuts(weight: np.ndarray, is_cut: np.ndarray) -> None:
+def _ignore_cuts(targets: dict[str, np.ndarray], is_cut: np.ndarray) -> None:
+    """Things that a cut goes through teach nothing, so that the job's own rule for a photo's edge is learned."""
     (left, top), (right, bottom) = is_cut * CUT_MARGIN
-    weight[:top], weight[:, :left] = 0, 0
-    weight[len(weight) - bottom :], weight[:, weight.shape[1] - right :] = 0, 0
+    owner, is_margin = targets["owner"], np.ones(targets["owner"].shape, bool)
+    is_margin[top : len(owner) - bottom, left : owner.shape[1] - right] = False
+    targets["weight"][is_margin | (np.isin(owner, owner[is_margin]) & (owner > 0))] = 0
 
 
 def job_examples(views: Sequence[TrainingView], how_many: int, random: Generator) -> Described:
@@ -161,10 +170,15 @@ def crop_batch(views: Sequence[TrainingView], examples: Described, seed: int) ->
             middle = view.boxes[random.integers(len(view.boxes)), :2] / PATCH + random.uniform(-4, 5, 2)
         start = np.round(middle - CROP_SIDE / 2).clip(0, (patches - CROP_SIDE).clip(0)).astype(int)
         row = {name: _cropped(values, start, CELLS_PER_PATCH) for name, values in view.targets.items()}
-        _ignore_cuts(row["weight"], np.stack([start > 0, start + CROP_SIDE < patches]))
+        _ignore_cuts(row, np.stack([start > 0, start + CROP_SIDE < patches]))
         row["weight"] *= (row["heat"].sum() / 6 + 12) ** -0.6
         row |= {"pixels": _cropped(view.pixels, start, PATCH), "tokens": _cropped(view.tokens, start, 1)}
-        rows.append(row | at_size(examples, view.working_size))
+        row["token_dropout"] = (random.random(TOKEN_WIDTH) > DROPOUT) / np.float32(1 - DROPOUT)
+        first = random.integers(EXAMPLE_SETS) * EXAMPLES
+        rows.append(
+            row
+            | at_size({name: every[first : first + EXAMPLES] for name, every in examples.items()}, view.working_size)
+        )
     return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
 

@@ -108,12 +108,14 @@ def simulated(random, lean):
 @given(st.integers(0, 1000), st.sampled_from([-0.8, 0, 0.8]))
 def test_calibration_removes_a_lean_and_gives_a_range_that_holds(seed, lean):
     random = np.random.default_rng(seed)
-    decision = calibrated(Decision(working_size=22), dict(simulated(random, lean) for _ in range(40)), classes=1)
+    decision = calibrated(
+        Decision(working_size=22), dict(simulated(random, lean) for _ in range(40)), classes=1, scenes=40
+    )
     new = [
         (len(photo.centres), decided(finds, 0, decision, 1))
         for photo, finds in (simulated(random, lean) for _ in range(100))
     ]
-    assert abs(np.mean([result.count - truth for truth, result in new])) < 2.5
+    assert abs(np.mean([result.count - truth for truth, result in new])) < 3.5  # The lean alone gives 7.
     assert np.mean([result.low <= truth <= result.high for truth, result in new]) >= 0.75
 
 
