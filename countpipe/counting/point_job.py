@@ -16,7 +16,6 @@ from countpipe.models.point_layout import USUAL_SIZE
 
 EXAMPLE_INPUTS = ("example_tokens", "example_colours")
 """A learned model keeps these among its weights."""
-TOLERATED_SIZES, FAST_TOLERATED_SIZES = (0.75, 1.35), (0.72, 2)
 
 
 def at_size(examples: Described, working_size: float) -> Described:
@@ -32,4 +31,4 @@ def find_job(view: View, examples: Described, network: Network, policy: PointPol
     def find(thing_size: float) -> Finds:
         return find_points(slices(view, zoom_for_size(thing_size, working_size)), examples, network)
 
-    return find_at_own_scale(find, view.photo.size, policy, FAST_TOLERATED_SIZES if fast else TOLERATED_SIZES)
+    return find_at_own_scale(find, view.photo.size, policy, fast)

@@ -20,6 +20,10 @@ LONGEST_ASPECT, MOST_STRETCH = 1.5, 8
 CLEAR, FEWEST_CLEAR = 0.6, 3
 OTHER_CAMERA, SAME_LOOK = 1.4, 1.2
 """Ratios: of two photos' sides, and of two sizes to look for."""
+TOLERATED_SIZES, FAST_TOLERATED_SIZES = (0.75, 1.35), (0.72, 2)
+"""The least and the most times the size that was looked for, at which a look will do."""
+SMALLEST_MEASURED, UNDERSTATEMENT = 14, 1.25
+"""The network gives smaller things about this many pixels too, and understates how far off any size is."""
 SIZE_SPREAD = 0.35
 
 
@@ -42,29 +46,40 @@ def _stepped(zoom: np.ndarray) -> np.ndarray:
 
 
 def find_at_own_scale(
-    find: Callable[[float], Finds], photo_size: tuple[int, int], policy: PointPolicy, tolerated: tuple[float, float]
+    find: Callable[[float], Finds], photo_size: tuple[int, int], policy: PointPolicy, fast: bool
 ) -> Finds:
     """Look for things of the job's usual sizes, and again if those that are found are of another size.
 
-    ``find`` looks for things of one size, and ``tolerated`` are the least and most times that size that will do.
+    ``find`` looks for things of one size.
     """
+    working_size = (policy.fast if fast else policy.default).working_size
+    least, most = FAST_TOLERATED_SIZES if fast else TOLERATED_SIZES
+    sizes = _sizes_to_try(photo_size, policy, working_size)
+    looks: dict[float, Finds] = {}
+    for size in sizes:
+        if any(_is_near(size, tried, SAME_LOOK) for tried in looks):
+            continue
+        looks[size] = find(size)
+        if (seen := _seen_size(looks[size])) and not least < seen / size < most:
+            guess = size * (seen / size) ** UNDERSTATEMENT
+            size = next((tried for tried in looks if _is_near(guess, tried, SAME_LOOK)), guess)
+            looks[size] = looks.get(size) or find(size)
+            seen = _seen_size(looks[size])
+        if seen and max(least, SMALLEST_MEASURED / working_size) < seen / size < most and _is_sure(looks[size]):
+            break
+    return looks[max(looks, key=lambda size: _support(looks[size], size))]
+
+
+def _sizes_to_try(photo_size: tuple[int, int], policy: PointPolicy, working_size: float) -> list[float]:
+    """The largest first, since it is the quickest."""
     side, sizes = math.sqrt(math.prod(photo_size)), list(policy.thing_sizes)
     # A photo much larger than the job's may be of a larger area, or from a camera with more pixels.
     enlargement = side / np.clip(side, *policy.photo_sides)
     if not _is_near(enlargement, 1, OTHER_CAMERA):
         sizes += [size * enlargement for size in sizes]
-    looks: dict[float, Finds] = {}
-    for size in sorted(sizes, reverse=True):  # The quickest first.
-        if any(_is_near(size, tried, SAME_LOOK) for tried in looks):
-            continue
-        looks[size] = find(size)
-        if (seen := _seen_size(looks[size])) and not tolerated[0] < seen / size < tolerated[1]:
-            size = next((tried for tried in looks if _is_near(seen, tried, SAME_LOOK)), seen)
-            looks[size] = looks.get(size) or find(size)
-            seen = _seen_size(looks[size])
-        if seen and tolerated[0] < seen / size < tolerated[1] and _is_sure(looks[size]):
-            break
-    return looks[max(looks, key=lambda size: _support(looks[size], size))]
+    # All but the last look must be close enough to tell whether the things are smaller still.
+    closer = min(1, working_size / (1.25 * SMALLEST_MEASURED))
+    return sorted({max(size * closer, min(sizes)) for size in sizes}, reverse=True)
 
 
 def _is_near(size: float, other: float, ratio: float) -> bool:

@@ -19,7 +19,7 @@ CROWDED, LARGEST_SHARE = 15, 0.12
 @dataclass(frozen=True)
 class PointSettings(KindSettings):
     steps: int | None = setting(None, "Training steps in all. By default they grow with the number of photos.", ge=4)
-    learning_rate: float = setting(2e-3, gt=0)
+    learning_rate: float = setting(1.2e-3, gt=0)
     thing_size: float | None = setting(None, "In pixels. By default it is found from the labels.", ge=2)
 
 

@@ -43,7 +43,7 @@ from countpipe.training.point_views import (
 from countpipe.training.saving import load_model
 
 WORKING_SIZE, FAST_SIZE = 22, 13
-SMALL_PICTURE = 250
+SMALL_PICTURE = 220
 """``--fast`` saves little time by shrinking a photo to fewer pixels across than this."""
 STEPS_FOR_TWENTY_PHOTOS, STEPS_PER_EPOCH = 1000, 5
 PATCHES_PER_STEP, MOST_PATCHES = 260, 600_000
