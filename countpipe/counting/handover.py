@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from countpipe.counting.point_counter import example_counter
+from countpipe.counting.point_policy import UNCLEAR
 from countpipe.counting.policy import Handover
 from countpipe.counting.query import Examples, Query
 from countpipe.counting.result import Count, marked
@@ -35,7 +36,7 @@ def counted_by_example(view: View, verdict: Verdict, rule: Handover, fast: bool)
     points, reach = np.reshape(result.points, (-1, 2)), np.median(boxes[:, 2:] - boxes[:, :2], axis=0) / 2
     corners = np.hstack([points - reach, points + reach]).clip(0, view.photo.size * 2)
     # Its own reasons speak of examples, which this user did not draw.
-    reason = "many of the things are unclear, so the count may be far off" if result.needs_review else None
+    reason = UNCLEAR if result.needs_review else None
     return replace(result, boxes=[tuple(box) for box in corners.round(1).tolist()], reason=reason)
 
 
@@ -59,4 +60,5 @@ def combined(by_name: Count, by_example: Count, rule: Handover, disagreement: fl
     margin = 1 + rule.range_width * (1 - min(head, points))
     result = replace(result, low=math.floor(fewer / margin), high=math.ceil(more * margin))
     disagreeing = f"two ways of counting disagree: {by_name.count} by name, and {by_example.count} by likeness"
-    return marked(result, disagreeing if more > disagreement * fewer else None)
+    result = marked(result, disagreeing if more > disagreement * fewer else None)
+    return marked(result, UNCLEAR if max(head, points) < rule.sure else None)

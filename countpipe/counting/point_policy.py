@@ -11,6 +11,7 @@ from countpipe.counting.point_finder import Finds
 from countpipe.counting.result import NEAR_MISS_SCORE, Count
 
 FAINTEST, USUAL_PREVALENCE = 0.05, 1.5
+UNCLEAR = "many of the things are unclear, so the count may be far off"
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,7 +76,7 @@ def decided(finds: Finds, class_index: int, decision: Decision, widest_trusted: 
             for (x, y), score in zip(missed.points.round(1).tolist(), missed.scores.round(3).tolist(), strict=True)
         ],
         needs_review=is_vague,
-        reason="many of the things are unclear, so the count may be far off" if is_vague else None,
+        reason=UNCLEAR if is_vague else None,
     )
 
 

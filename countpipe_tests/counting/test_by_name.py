@@ -117,7 +117,7 @@ def test_a_crowd_that_the_head_sees_in_clumps_is_recounted_by_example_and_needs_
 
 @pytest.mark.parametrize(
     ("count", "score", "taken", "needs_review"),
-    [(50, 0.9, 50, False), (50, 0.7, 40, False), (30, 0.86, 40, False), (30, 0.99, 30, False), (99, 0.9, 99, True)],
+    [(50, 0.9, 50, False), (50, 0.7, 40, True), (30, 0.86, 40, False), (30, 0.99, 30, False), (99, 0.9, 99, True)],
 )
 def test_the_more_believable_of_two_counts_is_taken_and_the_range_spans_both(count, score, taken, needs_review):
     by_name, by_example = (Count(n, n, n, n, scores=[sure] * n) for n, sure in ((40, 0.8), (count, score)))
