@@ -29,9 +29,9 @@ from countpipe.training.point_scenes import read_crowd_scene, write_crowd_scenes
 SCENES_PER_STEP, STEPS_PER_EPOCH = 4, 250
 # Chosen on the field sets' train photos and on the half of FSC-147's classes that is kept for settings.
 POLICY = PointPolicy(
-    default=Decision(working_size=26, larger_if_small=1.3, range_width=2.5, least_doubt=0.05),
-    fast=Decision(working_size=18, larger_if_small=1.3, range_width=2.8, least_doubt=0.05),
-    widest_trusted=0.35,
+    default=Decision(working_size=26, larger_if_small=1.3, range_width=3, least_doubt=0.05),
+    fast=Decision(working_size=18, larger_if_small=1.3, range_width=3.3, least_doubt=0.05),
+    widest_trusted=0.4,
     prevalence_weight=0.75,
 )
 
