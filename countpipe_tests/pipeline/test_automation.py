@@ -24,7 +24,7 @@ def test_the_real_daemon_retrains_on_new_photos_and_keeps_the_champion_on_bad_la
     for target, photos in ((folder, 70), (grown, 80)):
         write_coco(target, ShapeSettings(train_images=photos, test_images=8, image_size=96))
     run(dataset=str(folder), models=["mlp"])
-    assert "herd-mlp/1*" in versions(home)
+    assert "herd/1*" in versions(home)
 
     port, settings = free_port(), environment(home, COUNTPIPE_SENSOR_SECONDS=3)
     ui = (PROGRAMS / "countpipe", "ui", "--retrain", "--dagster-port", port, "--mlflow-port", free_port())

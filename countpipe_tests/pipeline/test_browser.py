@@ -27,13 +27,13 @@ def launch_partition(page, name):
 
 
 def test_materialize_in_dagster_and_find_the_version_and_its_report_in_mlflow(home, tmp_path):
-    write_coco(tmp_path / "toys", ShapeSettings(train_images=20, test_images=6))
+    write_coco(tmp_path / "toys", ShapeSettings(train_images=8, test_images=3))
     home.mkdir()
     for name in ("dagster.yaml", "workspace.yaml"):
         shutil.copy(REPOSITORY / name, home)
     (workspace := home / "countpipe-data/datasets/toys").mkdir(parents=True)
     (workspace / "settings.yaml").write_text(
-        f"dataset: {tmp_path / 'toys'}\nmodels: [instance]\ninstance: {{epochs: 2}}"
+        f"dataset: {tmp_path / 'toys'}\nmodels: [mlp]\nmlp: {{width: 8, epochs: 2}}"
     )
     # If "Materialize all" did start on CountBench, it would fail on this folder and not reach the network.
     settings = environment(COUNTPIPE_COUNTBENCH=tmp_path / "no countbench", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
@@ -53,7 +53,7 @@ def test_materialize_in_dagster_and_find_the_version_and_its_report_in_mlflow(ho
             wait_for(lambda: (workspace / "stamps/last_finished.json").exists(), 500)
             page.goto(f"{url}/runs")
             expect(page.get_by_text("Success", exact=True).first).to_be_visible()
-        assert "toys-instance/1*" in versions(home)
+        assert [version.rstrip("*") for version in versions(home)] == ["toys/1", "toys-mlp/1"]
 
         url, dagster = server("dagster", "dev", probe="/server_info")
         with dagster:  # After a restart, the history is still there.
@@ -73,9 +73,9 @@ def test_materialize_in_dagster_and_find_the_version_and_its_report_in_mlflow(ho
 
         url, mlflow = server("mlflow", "ui", "--workers", 1, probe="/health")
         with mlflow:
-            page.goto(f"{url}/#/models/toys-instance/versions/1")
+            page.goto(f"{url}/#/models/toys/versions/1")
             expect(page.get_by_text(re.compile(r"@\s*champion")).first).to_be_visible()
-            page.locator("a[href*='/runs/']", has_text="toys-instance").first.click()
+            page.locator("a[href*='/runs/']", has_text="toys").first.click()
             page.wait_for_url("**/runs/**")
             page.goto(f"{page.url.partition('/artifacts')[0]}/artifacts/report/report.html")
             expect(page.frame_locator("iframe").first.get_by_text("Challenger and champion")).to_be_visible()
