@@ -27,7 +27,7 @@ def studied(tiles: Iterable[Slice], boxes: np.ndarray, network: Network) -> Stud
     held = holding_tiles(tiles, boxes)
     examples = examples_in(held)
     finds = find_points(list(held), examples, network)
-    is_inside = ((finds.points[:, None] >= boxes[:, :2]) & (finds.points[:, None] <= boxes[:, 2:])).all(-1)
+    is_inside = np.all((finds.points[:, None] >= boxes[:, :2]) & (finds.points[:, None] <= boxes[:, 2:]), axis=-1)
     clear = np.flatnonzero((finds.scores > CLEAR) & ~is_inside.any(1))
     clear = clear[np.argsort(finds.scores[clear], kind="stable")]
     if len(clear):

@@ -43,7 +43,10 @@ def calibrated(decision: Decision, held_out: Mapping[MarkedPhoto, Finds], classe
     is_asked = (truths + answers > 0) | (truths + answers == 0).all()
     # A range is rounded, so it holds an error that is up to half a thing beyond it.
     needed = ((np.abs(answers - truths) - 0.5).clip(0) / doubts)[is_asked]
-    width, trust = np.quantile(needed, COVERAGE), len(needed) / (len(needed) + UNTESTED_WEIGHT)
+    width, trust = (
+        np.quantile(needed, COVERAGE, method="weibull"),
+        len(needed) / (len(needed) + UNTESTED_WEIGHT),
+    )
     return replace(decision, range_width=round(float(trust * width + (1 - trust) * UNTESTED_WIDTH), 2))
 
 

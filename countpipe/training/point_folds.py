@@ -45,5 +45,5 @@ def _coarse_detail(photo: MarkedPhoto) -> np.ndarray:
     """A unit vector of a thumbnail, less its lighting."""
     thumbnail = Photo(photo.path).resized((24, 24)).convert("F")
     lighting = thumbnail.reduce(6).resize(thumbnail.size, Image.Resampling.BILINEAR)
-    detail = np.subtract(thumbnail, lighting).ravel()
+    detail = (np.asarray(thumbnail) - np.asarray(lighting)).ravel()
     return detail / (np.linalg.norm(detail) + 1e-6)

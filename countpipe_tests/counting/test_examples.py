@@ -71,6 +71,13 @@ def test_another_example_on_the_same_look_encodes_nothing(shipped, monkeypatch):
     assert look.count(examples=[box + 1]).count == first.count == len(boxes["disc"])
 
 
+def test_the_range_allows_for_leaving_out_what_the_edge_cuts(shipped):
+    picture, _ = crowd(7, 4, 8, empty_share=0)
+    whole, cut = (shipped.count(picture.crop((0, 0, width, 320)), examples=[(8, 8, 32, 32)]) for width in (160, 146))
+    assert whole.low > 24 >= cut.low
+    assert whole.count == cut.count == 32
+
+
 def test_examples_that_show_no_thing_are_not_trusted(shipped):
     picture, boxes = crowd(6, 8, 6)
     assert "few pixels" in shipped.count(picture.resize((32, 24)), examples=[(4, 4, 6.5, 6.5)]).reason

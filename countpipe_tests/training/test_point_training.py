@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from PIL import Image, ImageDraw
 
 import countpipe
@@ -17,6 +18,8 @@ from countpipe.kinds.point import POINT, PointSettings
 from countpipe.models.point_layout import CELL
 from countpipe.training.point import train
 from countpipe.training.point_calibration import calibrated
+from countpipe.training.point_debris import with_debris
+from countpipe.training.point_folds import folds_of, scenes_of
 from countpipe.training.point_labels import MarkedPhoto, marked_photos
 from countpipe.training.point_sizes import with_sizes
 from countpipe.training.point_views import crop_batch, job_examples, training_views
@@ -84,6 +87,36 @@ def test_marks_stay_on_their_things_however_a_view_is_turned(tmp_path):
     crop, row, column = np.nonzero((batch["heat"] > 0.7) & (batch["weight"] > 0))
     assert len(views) > 5 and len(crop) > 20
     assert batch["pixels"][crop, ((row + 0.5) * CELL).astype(int), ((column + 0.5) * CELL).astype(int)].min() > 100
+
+
+@given(st.integers(0, 1000))
+def test_debris_is_strewn_but_never_on_a_thing(seed):
+    picture, boxes = crowd(seed, 9, 9, empty_share=0.9)
+    pixels, boxes = np.asarray(picture), np.reshape(boxes["disc"], (-1, 4))
+    is_changed = (with_debris(pixels, boxes, 22, np.random.default_rng(seed)) != pixels).any(-1)
+    assert is_changed.any()
+    assert not any(
+        is_changed[top + 1 : bottom, left + 1 : right].any() for left, top, right, bottom in boxes.astype(int)
+    )
+
+
+@pytest.mark.parametrize("scenes, sizes", [([0, 0, 0, 1, 1, 2], [1, 2, 3]), ([0, 0, 0, 0, 0, 1], [1, 1, 2, 2])])
+def test_frames_of_one_scene_share_a_fold_unless_it_is_most_of_the_job(tmp_path, scenes, sizes):
+    frames = [crowd(scene, 8, 8, empty_share=0.5) for scene in scenes]
+    for number, (picture, boxes) in enumerate(frames):
+        boxes["disc"].append(box := (40 * number, 0, 40 * number + 20, 20))
+        ImageDraw.Draw(picture).ellipse(box, "red")
+    photos, _ = marked_photos(dataset_of(tmp_path, frames))
+    assert sorted(map(len, folds_of(scenes_of(photos)))) == sizes
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize("cell", [36, 100])
+def test_a_job_of_two_sizes_is_counted_at_either(learned, cell, fast):
+    counter = countpipe.load(learned[0], fast=fast)
+    counter.policy = replace(counter.policy, thing_sizes=(60, 22), photo_sides=(250, 800))
+    picture, boxes = crowd(12, 8, 8, cell)
+    assert counter.count(picture, "disc").count == len(boxes["disc"])
 
 
 def test_bare_counts_are_refused_with_the_model_to_use(tmp_path):

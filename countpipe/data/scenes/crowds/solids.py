@@ -24,9 +24,8 @@ class Solid:
     ) -> None:
         self.random, self.photo_patch, self.aspect = random, photo_patch, aspect
         self.squareness = log_uniform(random, 5, 40) if boxy else random.choice([2, 2, 2, 1.4, 3, 6])
-        self.taper, self.bend = (
-            (0, 0) if boxy else (float(random.choice([0, 0, random.uniform(0, top)])) for top in (0.5, 1))
-        )
+        self.taper: float = 0 if boxy else random.choice([0, 0, random.uniform(0, 0.5)])
+        self.bend: float = 0 if boxy else random.choice([0, 0, random.uniform(0, 1)])
         self.lobes = (random.integers(3, 9), random.uniform(0.04, 0.2) * (random.random() < 0.15 and not boxy))
         self.lumpiness = 0 if boxy else random.choice([0, random.uniform(0, 0.05), random.uniform(0.03, 0.13)])
         self.hole = random.uniform(0.3, 0.8) * (random.random() < 0.06)
