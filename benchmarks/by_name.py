@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw
 import countpipe
 from benchmarks.accuracy import evaluation_sets, figures, ours
 from countpipe.evaluation.metrics import relative_scores
+from countpipe.generating.surfaces import empty_picture
 from countpipe.reporting.tables import Table
-from countpipe.training.textures import empty_picture
 
 DISCS = {500: 3000, 3000: 6000, 10_000: 8000}
 """How many, and the picture's side in pixels."""

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.pipeline.settings import Group, Settings
 from countpipe_tests.support.commands import REPOSITORY, TINY, environment, succeed
 from countpipe_tests.support.pictures import discs, encoded, write_files

@@ -9,8 +9,8 @@ import tarfile
 import dagster as dg
 import pytest
 
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
 from countpipe.pipeline.partitions import known_datasets

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from countpipe.data.shapes import ShapeSettings as Defaults
 from countpipe.errors import listed
+from countpipe.generating.shapes import ShapeSettings as Defaults
 
 Encoding = Annotated[str | None, typer.Option(help="Of text, CSV, YAML and XML label files, if not UTF-8.")]
 Background = Annotated[
@@ -72,7 +72,7 @@ def shapes(
 ) -> None:
     """Generate a shapes dataset in the folder format of "Easy VQA Counting"."""
     options = {key: value for key, value in locals().items() if key not in ("folder", "name")}
-    from countpipe.data.shape_files import write_easy_vqa
+    from countpipe.generating.shape_files import write_easy_vqa
 
     write_easy_vqa(target := folder / (name or ""), Defaults(**options))
     print(f"Wrote {train_images} train and {test_images} test pictures to {target}")

@@ -15,8 +15,8 @@ from countpipe.counting.query import Query, names_of
 from countpipe.counting.result import Count, from_distribution
 from countpipe.counting.views import View
 from countpipe.data.names import canonical
-from countpipe.data.shapes import ANY, KINDS, LARGEST_IMAGE
 from countpipe.errors import InputError
+from countpipe.generating.shapes import ANY, KINDS, LARGEST_IMAGE
 
 _SYNONYMS = {"shape": ANY, "square": "rectangle"}
 # How much of its box each kind fills.

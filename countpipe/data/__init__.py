@@ -1,1 +1,1 @@
-"""Photos, downloads, label readers, the count table, balancing and generated pictures."""
+"""Photos, downloads, label readers, the count table, splits and balancing."""

@@ -8,7 +8,7 @@ from countpipe.files import digest, file_digest
 _PACKAGE = Path(__file__).parents[1]
 
 # The packages that each stage of the work runs.
-READING = ("data",)
+READING = ("data", "generating")
 COUNTING = (*READING, "encoders", "kinds", "models", "counting", "evaluation")
 TRAINING = (*COUNTING, "training")
 REPORTING = (*TRAINING, "reporting", "tracking", "pipeline")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.pipeline.settings import COCO, Settings
 
 EXPERIMENTS = {

@@ -14,10 +14,10 @@ from countpipe.data.balancing import ABSENT_PER_PHOTO, BALANCE_RATIO
 from countpipe.data.coco_download import OFFICIAL_URL
 from countpipe.data.countbench.records import QUESTIONS_URL, RECORDS_URL
 from countpipe.data.readers import DEFAULT_ENCODING, dataset_name
-from countpipe.data.shapes import ShapeSettings
 from countpipe.data.splits import VALIDATION_SHARE
 from countpipe.encoders.spec import EncoderSpec
 from countpipe.errors import CountpipeError, listed
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.kinds import KINDS, kind_named, photo_kinds
 from countpipe.kinds.description import KindSettings, PhotoKind
 

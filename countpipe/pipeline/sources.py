@@ -10,10 +10,10 @@ from countpipe.data.coco_download import download_coco
 from countpipe.data.dataset import table_digest
 from countpipe.data.labels import Labels
 from countpipe.data.readers import ReadOptions, dataset_root, read_labels
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
 from countpipe.files import atomically, digest, write_json
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline.code_versions import READING
 from countpipe.pipeline.locks import dataset_lock, held

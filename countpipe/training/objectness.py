@@ -26,21 +26,21 @@ from countpipe.counting.policy import NEWEST_POLICY, Surfaces
 from countpipe.data.dataset import Dataset
 from countpipe.data.photos import Photo
 from countpipe.data.readers import read_labels
-from countpipe.data.scenes import sprites
-from countpipe.data.scenes.canvas import Canvas, Ground, random_colour
-from countpipe.data.scenes.composer import KINDS
-from countpipe.data.scenes.layouts import scattered_cells
-from countpipe.data.scenes.materials import Materials
 from countpipe.data.splits import TRAIN
 from countpipe.encoders.family import Features
 from countpipe.encoders.spec import DEFAULT_PATCHES, FAST_PATCHES, OWL_VIT, EncoderSpec
 from countpipe.encoders.store import Store, Wanted
 from countpipe.errors import CountpipeError
 from countpipe.files import atomically, file_digest
+from countpipe.generating.emoji import DEBIAN_FONT
+from countpipe.generating.scenes import sprites
+from countpipe.generating.scenes.canvas import Canvas, Ground, random_colour
+from countpipe.generating.scenes.composer import KINDS
+from countpipe.generating.scenes.layouts import scattered_cells
+from countpipe.generating.scenes.materials import Materials
+from countpipe.generating.surfaces import empty_picture, mirrored, strands
 from countpipe.home import Home
 from countpipe.progress import progress
-from countpipe.training.shipped import DEBIAN_FONT
-from countpipe.training.textures import empty_picture, mirrored, strands
 
 PICTURES = {
     "generated surface": 260,

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from countpipe.data.scenes.crowds.composer import CrowdComposer
-from countpipe.data.scenes.crowds.photo_stock import PhotoStock
-from countpipe.data.scenes.crowds.stage import CrowdScene
-from countpipe.data.scenes.emoji import Emoji
 from countpipe.encoders.dino import PATCH, dino
 from countpipe.files import atomically
+from countpipe.generating.crowds.composer import CrowdComposer
+from countpipe.generating.crowds.photo_stock import PhotoStock
+from countpipe.generating.crowds.stage import CrowdScene
+from countpipe.generating.emoji import Emoji
 from countpipe.progress import in_threads, progress
 
 # Two of the encoder's windows, side by side or one above the other, so that every scene has a seam.

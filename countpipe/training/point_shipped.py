@@ -13,11 +13,11 @@ import typer
 from countpipe.counting.point_policy import Decision, PointPolicy
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
-from countpipe.data.scenes.crowds.photo_stock import PhotoStock
-from countpipe.data.scenes.emoji import DEBIAN_FONT, emoji_in
 from countpipe.data.splits import TRAIN
 from countpipe.encoders.dino import TOKEN_WIDTH
 from countpipe.files import atomically
+from countpipe.generating.crowds.photo_stock import PhotoStock
+from countpipe.generating.emoji import DEBIAN_FONT, emoji_in
 from countpipe.home import Home
 from countpipe.kinds.point import SHIPPED_POINT
 from countpipe.models.point import PointNet

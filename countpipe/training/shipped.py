@@ -18,19 +18,18 @@ from countpipe.data.dataset import Dataset
 from countpipe.data.labels import Labels, count_table
 from countpipe.data.names import canonical
 from countpipe.data.readers import read_labels
-from countpipe.data.scenes.composer import write_scenes
-from countpipe.data.scenes.sprites import SHAPES
 from countpipe.data.splits import TRAIN, VALIDATION
 from countpipe.encoders.spec import DEFAULT_PATCHES, FAST_PATCHES, OWL_VIT, EncoderSpec
 from countpipe.encoders.store import Store, Wanted
 from countpipe.files import PARTIAL
+from countpipe.generating.emoji import DEBIAN_FONT
+from countpipe.generating.scenes.composer import write_scenes
+from countpipe.generating.scenes.sprites import SHAPES
 from countpipe.home import Home
 from countpipe.models.rivals import RIVALS
 from countpipe.training.instance import train_instance_counter
 from countpipe.training.instance_examples import wanted_views
 from countpipe.training.loop import Schedule
-
-DEBIAN_FONT = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 
 
 def with_scenes(photos: Dataset, count: int, folder: Path, font: Path) -> Dataset:

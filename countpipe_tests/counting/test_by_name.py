@@ -10,9 +10,9 @@ from countpipe.counting.bundle import read_manifest
 from countpipe.counting.handover import combined
 from countpipe.counting.policy import FORMAT_2_POLICY, NEWEST_POLICY
 from countpipe.counting.result import Count
+from countpipe.generating.surfaces import empty_picture
 from countpipe.training import objectness
 from countpipe.training.policy import save_policy
-from countpipe.training.textures import empty_picture
 from countpipe_tests.counting.test_counter import FIVE, copied_model, edit_manifest  # noqa: F401
 from countpipe_tests.support.commands import REPOSITORY
 from countpipe_tests.support.pictures import discs

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 import countpipe
-from countpipe.data.shapes import ShapeSettings, painted, pictures
 from countpipe.encoders.family import Family
 from countpipe.encoders.spec import OWL_VIT
 from countpipe.errors import CountpipeError, InputError
+from countpipe.generating.shapes import ShapeSettings, painted, pictures
 from countpipe_tests.support.commands import REPOSITORY
 from countpipe_tests.support.pictures import discs, encoded, write_files
 

@@ -4,8 +4,8 @@ import shutil
 import dagster as dg
 import pytest
 
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
 from countpipe_tests.support.commands import PROGRAMS, environment, free_port, running, wait_for

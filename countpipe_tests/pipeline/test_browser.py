@@ -6,8 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
 from countpipe_tests.support.browser import browser_page

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.slow
 # In the order of the lineage. Each run is killed further on than the last, in the middle of that stage's writing.
 STAGES = [
     "mlflow.store.db.utils:_initialize_tables",
-    "countpipe.data.shape_files:_write_pictures",
+    "countpipe.generating.shape_files:_write_pictures",
     "pandas:DataFrame.to_parquet",
     "countpipe.data.labels:count_table",
     "countpipe.pipeline.assets.tables:count_distributions",

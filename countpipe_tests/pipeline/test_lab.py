@@ -5,9 +5,9 @@ import pytest
 import countpipe
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
-from countpipe.data.shape_files import write_easy_vqa
-from countpipe.data.shapes import ShapeSettings, painted, pictures
 from countpipe.errors import InputError
+from countpipe.generating.shape_files import write_easy_vqa
+from countpipe.generating.shapes import ShapeSettings, painted, pictures
 from countpipe.kinds import KINDS
 from countpipe.kinds.description import Kind
 from countpipe.models.box_count import FUSIONS, READS

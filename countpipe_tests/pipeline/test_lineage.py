@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import countpipe
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
 from countpipe.definitions import defs
 from countpipe.errors import CountpipeError
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.tracking.registry import Registry
 from countpipe_tests.support.homes import metrics, run, versions

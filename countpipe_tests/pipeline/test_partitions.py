@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import pytest
 
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline import code_versions, watching
 from countpipe.pipeline.instance import open_instance

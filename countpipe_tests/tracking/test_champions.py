@@ -13,11 +13,11 @@ from countpipe.counting.bundle import SHIPPED
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
 from countpipe.data.readers.archives import unpacked_folder
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
 from countpipe.errors import CountpipeError
 from countpipe.evaluation.promotion import ignores_object
 from countpipe.evaluation.scoring import model_digest
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline.instance import open_instance
 from countpipe.pipeline.links import announce_servers, mlflow_url

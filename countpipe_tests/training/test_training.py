@@ -10,9 +10,9 @@ import countpipe
 from countpipe.counting.bundle import read_manifest
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
-from countpipe.data.shape_files import write_coco
-from countpipe.data.shapes import ShapeSettings
 from countpipe.files import file_digest
+from countpipe.generating.shape_files import write_coco
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.models.mlp import CountMlp
 from countpipe.training import shipped
 from countpipe.training.loop import Schedule, fit

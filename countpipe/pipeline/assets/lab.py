@@ -9,10 +9,10 @@ import dagster as dg
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.readers import read_labels
-from countpipe.data.shape_files import write_easy_vqa
-from countpipe.data.shapes import ShapeSettings
 from countpipe.data.splits import TEST
 from countpipe.files import atomically, digest
+from countpipe.generating.shape_files import write_easy_vqa
+from countpipe.generating.shapes import ShapeSettings
 from countpipe.pipeline import sources
 from countpipe.pipeline.code_versions import READING, TRAINING
 from countpipe.pipeline.declaring import LAB_GROUP, dataset_asset, is_launched_alone

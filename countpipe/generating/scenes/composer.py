@@ -8,11 +8,11 @@ from random import Random
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.labels import LabelledPhoto, Labels
-from countpipe.data.scenes import piles, sets
-from countpipe.data.scenes.canvas import Canvas
-from countpipe.data.scenes.materials import Materials
-from countpipe.data.scenes.sprites import SHAPES
 from countpipe.files import atomically
+from countpipe.generating.scenes import piles, sets
+from countpipe.generating.scenes.canvas import Canvas
+from countpipe.generating.scenes.materials import Materials
+from countpipe.generating.scenes.sprites import SHAPES
 from countpipe.progress import in_threads, progress
 
 KINDS = {sets.emoji_set: 29, sets.photo_set: 22, sets.panels: 13, sets.shapes: 10, piles.pile: 12, piles.heap: 14}

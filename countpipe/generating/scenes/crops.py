@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.photos import Photo
-from countpipe.data.scenes.sprites import Sprite
+from countpipe.generating.scenes.sprites import Sprite
 
 
 class Crops:

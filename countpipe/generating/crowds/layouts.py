@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
-from countpipe.data.scenes.crowds.textures import log_uniform
+from countpipe.generating.crowds.textures import log_uniform
 
 FLOOR = 520
 

@@ -8,12 +8,12 @@ from random import Random
 
 from countpipe.data.dataset import Dataset
 from countpipe.data.photos import Photo
-from countpipe.data.scenes.canvas import Ground, plain_ground
-from countpipe.data.scenes.crops import Crops
-from countpipe.data.scenes.emoji import Emoji, emoji_in
-from countpipe.data.scenes.sprites import WHOLE, Sprite
 from countpipe.data.splits import TRAIN
 from countpipe.files import digest
+from countpipe.generating.emoji import Emoji, emoji_in
+from countpipe.generating.scenes.canvas import Ground, plain_ground
+from countpipe.generating.scenes.crops import Crops
+from countpipe.generating.scenes.sprites import WHOLE, Sprite
 
 _ALSO_CALLED = {
     "character": ("person",),

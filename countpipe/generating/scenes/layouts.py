@@ -8,9 +8,9 @@ from random import Random
 
 import numpy as np
 
-from countpipe.data.scenes.canvas import Canvas, Ground
-from countpipe.data.scenes.materials import Materials
-from countpipe.data.scenes.sprites import Sprite
+from countpipe.generating.scenes.canvas import Canvas, Ground
+from countpipe.generating.scenes.materials import Materials
+from countpipe.generating.scenes.sprites import Sprite
 
 
 def grid_cells(count: int, random: Random, cell_aspect: float) -> tuple[np.ndarray, float]:

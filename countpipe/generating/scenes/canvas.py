@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 from countpipe.data.photos import Box
-from countpipe.data.scenes.sprites import Sprite
+from countpipe.generating.scenes.sprites import Sprite
 
 
 def random_colour(random: Random, darkest: int = 0) -> tuple[int, ...]:

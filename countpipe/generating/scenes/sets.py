@@ -9,12 +9,12 @@ from PIL import Image, ImageColor, ImageOps
 
 from countpipe.data.names import COLOURS
 from countpipe.data.photos import Photo
-from countpipe.data.scenes import sprites
-from countpipe.data.scenes.canvas import Canvas, Ground, random_colour
-from countpipe.data.scenes.emoji import Emoji
-from countpipe.data.scenes.layouts import in_rows, scattered
-from countpipe.data.scenes.materials import Materials
-from countpipe.data.scenes.sprites import WHOLE, Sprite
+from countpipe.generating.emoji import Emoji
+from countpipe.generating.scenes import sprites
+from countpipe.generating.scenes.canvas import Canvas, Ground, random_colour
+from countpipe.generating.scenes.layouts import in_rows, scattered
+from countpipe.generating.scenes.materials import Materials
+from countpipe.generating.scenes.sprites import WHOLE, Sprite
 
 PANEL_WORDS = ("photo", "picture", "print", "poster", "painting", "card", "image", "panel", "postcard", "stamp")
 ICON_WORDS = ("icon", "sticker", "illustration", "symbol", "design", "element", "logo", "object", "drawing", "figure")

@@ -7,8 +7,8 @@ from numpy.random import Generator
 from PIL import Image
 
 from countpipe.data.photos import Photo
-from countpipe.data.scenes.crowds.photo_stock import PhotoStock, StockPhoto
-from countpipe.data.scenes.crowds.stage import CrowdScene
+from countpipe.generating.crowds.photo_stock import PhotoStock, StockPhoto
+from countpipe.generating.crowds.stage import CrowdScene
 
 WIDEST_PART = 200
 

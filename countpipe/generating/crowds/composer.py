@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from countpipe.data.scenes.crowds import layouts, textures, things
-from countpipe.data.scenes.crowds.mosaics import mosaic
-from countpipe.data.scenes.crowds.photo_stock import PhotoStock
-from countpipe.data.scenes.crowds.stage import CrowdScene, Stage
-from countpipe.data.scenes.crowds.textures import log_uniform
-from countpipe.data.scenes.crowds.things import Thing
-from countpipe.data.scenes.emoji import Emoji
+from countpipe.generating.crowds import layouts, textures, things
+from countpipe.generating.crowds.mosaics import mosaic
+from countpipe.generating.crowds.photo_stock import PhotoStock
+from countpipe.generating.crowds.stage import CrowdScene, Stage
+from countpipe.generating.crowds.textures import log_uniform
+from countpipe.generating.crowds.things import Thing
+from countpipe.generating.emoji import Emoji
 
 STYLES = {
     "photos": 18,

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageOps
 
-from countpipe.data.scenes import sprites
-from countpipe.data.scenes.crowds.photo_stock import PhotoStock
-from countpipe.data.scenes.crowds.solids import SIDE, Solid
-from countpipe.data.scenes.crowds.textures import any_colour, log_uniform
-from countpipe.data.scenes.emoji import Emoji
+from countpipe.generating.crowds.photo_stock import PhotoStock
+from countpipe.generating.crowds.solids import SIDE, Solid
+from countpipe.generating.crowds.textures import any_colour, log_uniform
+from countpipe.generating.emoji import Emoji
+from countpipe.generating.scenes import sprites
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from PIL import Image, ImageFilter
 from scipy import ndimage
 
-from countpipe.data.scenes.crowds.textures import log_uniform, noise
+from countpipe.generating.crowds.textures import log_uniform, noise
 
 # Shares of a thing that show, next to the others of its kind.
 CLEARLY_SEEN, COUNTED, GLIMPSED = 0.75, 0.33, 0.14

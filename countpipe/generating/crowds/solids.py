@@ -9,7 +9,7 @@ from numpy.random import Generator
 from PIL import Image
 from scipy import ndimage
 
-from countpipe.data.scenes.crowds.textures import any_colour, blend, log_uniform, noise
+from countpipe.generating.crowds.textures import any_colour, blend, log_uniform, noise
 
 SIDE = 44
 MARKINGS = ("plain", "speckled", "crease", "ring", "core", "bands", "panes", "photo", "label", "spokes")

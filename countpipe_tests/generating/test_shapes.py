@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from countpipe.data.readers import read_labels
-from countpipe.data.shape_files import write_easy_vqa
-from countpipe.data.shapes import INKS, ShapeSettings, detected_boxes, painted, pictures
 from countpipe.errors import CountpipeError
+from countpipe.generating.shape_files import write_easy_vqa
+from countpipe.generating.shapes import INKS, ShapeSettings, detected_boxes, painted, pictures
 
 SMALL = {"train_images": 120, "test_images": 20}
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from random import Random
 
 from countpipe.data.names import number_word
-from countpipe.data.shapes import (
+from countpipe.errors import CountpipeError
+from countpipe.generating.shapes import (
     INKS,
     KINDS,
     Shape,
@@ -17,7 +18,6 @@ from countpipe.data.shapes import (
     painted,
     pictures,
 )
-from countpipe.errors import CountpipeError
 from countpipe.progress import progress
 
 

@@ -8,11 +8,11 @@ from random import Random
 import numpy as np
 from PIL import ImageOps
 
-from countpipe.data.scenes import sprites
-from countpipe.data.scenes.canvas import Canvas, random_colour
-from countpipe.data.scenes.layouts import in_rows, scattered, scattered_cells
-from countpipe.data.scenes.materials import Materials
-from countpipe.data.scenes.sprites import Sprite
+from countpipe.generating.scenes import sprites
+from countpipe.generating.scenes.canvas import Canvas, random_colour
+from countpipe.generating.scenes.layouts import in_rows, scattered, scattered_cells
+from countpipe.generating.scenes.materials import Materials
+from countpipe.generating.scenes.sprites import Sprite
 
 _HEAPED = ("donut", "orange", "apple", "cake", "bowl", "cup", "sandwich", "teddy bear", "vase", "bottle", "bird")
 
