@@ -15,13 +15,15 @@ THRESHOLDS = np.arange(0.12, 0.91, 0.01)
 COVERAGE = 0.9
 USUAL_THRESHOLD_WEIGHT = 3
 """The usual threshold has the say of this many scenes, so that a few cannot move it far."""
-UNTESTED_WIDTH, UNTESTED_DOUBT, UNTESTED_WEIGHT = 2.5, 0.04, 2
+UNTESTED_WIDTH, UNTESTED_WEIGHT = 3.5, 2
+UNSEEN_VARIETY = 0.4
+"""A few scenes cannot show how much a job varies, so a range reaches at least this share over one more than them."""
 
 
 def calibrated(decision: Decision, held_out: Mapping[MarkedPhoto, Finds], classes: int, scenes: int) -> Decision:
     photos = {photo: finds for photo, finds in held_out.items() if not len(photo.crowds)}
     if not photos:
-        return replace(decision, range_width=UNTESTED_WIDTH, least_doubt=UNTESTED_DOUBT)
+        return _with_range(decision, UNTESTED_WIDTH, scenes=1)
     truths = np.array([np.bincount(photo.classes, minlength=classes) for photo in photos])
 
     def counts(threshold: float) -> np.ndarray:
@@ -47,7 +49,12 @@ def calibrated(decision: Decision, held_out: Mapping[MarkedPhoto, Finds], classe
         np.quantile(needed, COVERAGE, method="weibull"),
         len(needed) / (len(needed) + UNTESTED_WEIGHT),
     )
-    return replace(decision, range_width=round(float(trust * width + (1 - trust) * UNTESTED_WIDTH), 2))
+    return _with_range(decision, float(trust * width + (1 - trust) * UNTESTED_WIDTH), scenes)
+
+
+def _with_range(decision: Decision, width: float, scenes: int) -> Decision:
+    least_doubt = max(decision.least_doubt, UNSEEN_VARIETY / (scenes + 1) / width)
+    return replace(decision, range_width=round(width, 3), least_doubt=round(least_doubt, 4))
 
 
 def class_counts(finds: Finds, threshold: float) -> np.ndarray:

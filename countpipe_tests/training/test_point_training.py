@@ -152,6 +152,17 @@ def test_calibration_removes_a_lean_and_gives_a_range_that_holds(seed, lean):
     assert np.mean([result.low <= truth <= result.high for truth, result in new]) >= 0.75
 
 
+@pytest.mark.parametrize("scenes, least_reach", [(0, 20), (3, 10), (39, 1)])
+def test_a_perfect_score_on_few_scenes_still_leaves_a_wide_range(scenes, least_reach):
+    sure = Finds(np.ones((100, 2)), np.ones(100), np.ones(100), np.ones((100, 1)))
+    photos = [
+        MarkedPhoto("", "", (9, 9), sure.points, sure.points, np.zeros(100, int), np.zeros((0, 4)))
+        for _ in range(scenes)
+    ]
+    decision = calibrated(Decision(working_size=22), dict.fromkeys(photos, sure), classes=1, scenes=scenes)
+    assert decided(sure, 0, decision, 1).high == 100 + least_reach
+
+
 @pytest.mark.slow
 def test_one_photo_makes_a_champion_that_counts_with_no_object_named(tmp_path, home):
     write_points(tmp_path / "tray", [crowd(0, 8, 8)])
