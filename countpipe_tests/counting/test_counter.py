@@ -53,7 +53,7 @@ def test_one_pass_answers_any_number_of_objects(shipped, monkeypatch):
     assert len(passes) == 1
 
 
-@pytest.mark.parametrize("count", [49, 144, 400])
+@pytest.mark.parametrize("count", [49, 144, pytest.param(400, marks=pytest.mark.slow)])
 def test_a_crowd_has_no_ceiling_and_no_double_counts_at_the_seams(shipped, count):
     result = shipped.count(discs(["orange"] * count, cell=48), "circles")
     assert result.count == pytest.approx(count, rel=0.1)

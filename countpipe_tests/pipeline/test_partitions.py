@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
@@ -15,7 +16,7 @@ from countpipe.generating.shapes import ShapeSettings
 from countpipe.home import Home
 from countpipe.pipeline import code_versions, watching
 from countpipe.pipeline.instance import open_instance
-from countpipe.pipeline.locks import dataset_lock
+from countpipe.pipeline.locks import dataset_holder, dataset_lock
 from countpipe.pipeline.partitions import DATASETS, add_partitions
 from countpipe.pipeline.saved_settings import saved_values
 from countpipe_tests.support.commands import REPOSITORY, wait_for
@@ -134,13 +135,21 @@ def test_a_partition_with_no_folder_says_so_and_trains_on_nothing_else(two_datas
 def test_a_run_waits_only_for_its_own_dataset_and_says_for_what(two_datasets, monkeypatch):
     said = []
     monkeypatch.setattr(watching, "STEP_WATCHERS", [said.append])
-    with ThreadPoolExecutor() as pool, dataset_lock(Home(), "shelf", "a long run"):
+
+    def long_run():
+        with dataset_lock(Home(), "shelf", "a long run"):
+            wait_for(lambda: said and said[-1].startswith("Waiting for a long run (since"), 60)
+            time.sleep(1)
+            return said[-1]
+
+    # The runs stay in the main thread: from another, Dagster can take a minute to stop its log readers.
+    with ThreadPoolExecutor() as pool:
+        last_said_while_held = pool.submit(long_run)
+        wait_for(lambda: dataset_holder(Home(), "shelf"))
         assert materialize("tray", "coco_download").success
-        waiting = pool.submit(materialize, "shelf", "coco_download")
-        wait_for(lambda: said[-1].startswith("Waiting for a long run (since"), 60)
-        assert said[-1].endswith("to finish with the dataset shelf")
-        assert not waiting.done()
-    assert waiting.result().success
+        assert dataset_holder(Home(), "shelf")
+        assert materialize("shelf", "coco_download").success
+    assert last_said_while_held.result().endswith("to finish with the dataset shelf")
 
 
 def test_the_schedule_gives_each_datasets_reason(two_datasets):

@@ -49,6 +49,7 @@ def test_a_seed_fixes_the_weights():
     assert not torch.equal(first, other)
 
 
+@pytest.mark.slow
 def test_bare_counts_teach_the_shipped_counter_a_new_meaning_and_it_still_says_none(home, tmp_path):
     """To this user, only the red discs are tokens."""
     random, files, rows = np.random.default_rng(0), {}, ["image,object,count"]
