@@ -67,7 +67,7 @@ def test_run_count_and_ui_work_when_installed(source, tmp_path):
     discs(["red"] * 3).save(desk / "photo.jpg")
     write_points(desk / "tray", [crowd(0, 5, 4)])
     # No model has met this name, so it goes through the tokenizer and the text encoder.
-    count = (programs / "countpipe", "count", "photo.jpg", "--object=red discs", "--format=json")
+    count = (programs / "countpipe", "count", "photo.jpg", "--object=red balls", "--format=json")
     # With an empty cache, it is the installed libraries that convert the encoder, as for a new user.
     cache = {"COUNTPIPE_CACHE": str(tmp_path / "cache")} if source == "wheel" else {}
     assert json.loads(call(*count, cwd=desk, **cache))[0]["count"] == 3

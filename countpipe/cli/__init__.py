@@ -9,6 +9,7 @@ import typer
 from countpipe.cli import count, datasets, housekeeping, models, run
 from countpipe.cli.app import app as open_app
 from countpipe.cli.failures import plain_message
+from countpipe.cli.stopping import repeat_if_swallowed
 
 app = typer.Typer(
     help="Give it a photo and an object's name, and it says how many there are.",
@@ -34,6 +35,7 @@ def main() -> None:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, stop_as_for_ctrl_c)
+    sys.unraisablehook = repeat_if_swallowed
     try:
         app(prog_name="countpipe")
     except BrokenPipeError:

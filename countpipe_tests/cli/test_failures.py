@@ -1,6 +1,7 @@
 import signal
 import sqlite3
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from sqlalchemy import create_engine, text
 from sqlalchemy.exc import DatabaseError
 
 from countpipe.cli.failures import plain_message
-from countpipe_tests.support.commands import PROGRAMS
+from countpipe_tests.support.commands import PROGRAMS, environment
 from countpipe_tests.support.pictures import write_files
 
 
@@ -50,3 +51,18 @@ def test_a_full_database_is_a_full_disk():
 def test_a_bug_keeps_its_traceback():
     assert plain_message(KeyError("image")) is None
     assert plain_message(ModuleNotFoundError(name="misspelt")) is None
+
+
+def test_a_stop_that_lands_in_a_finalizer_still_stops_the_command():
+    program = """
+import os, signal, time, weakref
+from countpipe import cli
+
+@cli.app.command()
+def work():
+    weakref.finalize(set(), lambda: (os.kill(os.getpid(), signal.SIGTERM), time.sleep(5)))
+    time.sleep(20)
+
+cli.main()
+"""
+    assert subprocess.run([sys.executable, "-c", program, "work"], env=environment()).returncode == 143
