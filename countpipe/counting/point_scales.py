@@ -67,6 +67,8 @@ def find_at_own_scale(
             seen = _seen_size(looks[size])
         if seen and max(least, SMALLEST_MEASURED / working_size) < seen / size < most and _is_sure(looks[size]):
             break
+    else:  # In clutter, a look at a size that the job never had finds the things that its labels leave out.
+        looks = {size: finds for size, finds in looks.items() if size in sizes or _is_sure(finds)}
     return looks[max(looks, key=lambda size: _support(looks[size], size))]
 
 

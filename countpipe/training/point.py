@@ -74,16 +74,18 @@ def train(task: TrainingTask[PointSettings]) -> Trained:
         teach = partial(_taught, learning_rate=task.settings.learning_rate, bar=bar)
 
         def cross_validate(index: int) -> tuple[PointNet, list[HeldOut]]:
-            model, seen = copy.deepcopy(start), [view for view in views if view.photo not in folds[index]]
+            model, (new_scenes, new_frames) = copy.deepcopy(start), folds[index]
+            seen = [view for view in views if view.photo not in new_scenes and view.photo not in new_frames]
             teach(model, seen, fold_epochs, np.random.default_rng([task.seed, index]))
-            return model, [_found(model, folds[index], policy, fast) for fast in (False, True)]
+            asked = [(new_scenes, False), (new_scenes, True), (new_frames, False)]
+            return model, [_found(model, photos, policy, fast) for photos, fast in asked]
 
         with _one_thread_each():
             tried = list(in_threads(cross_validate, range(len(folds))))
         model = _averaged([one for one, _ in tried] or [start])
         trained = teach(model, views, last_epochs, np.random.default_rng(task.seed))
 
-    default, fast = (dict(ChainMap(*(found[speed] for _, found in tried))) for speed in (0, 1))
+    default, fast, frames = (dict(ChainMap(*(found[part] for _, found in tried))) for part in range(3))
     policy = replace(
         policy,
         default=calibrated(policy.default, default, len(objects), len(scenes)),
@@ -91,7 +93,7 @@ def train(task: TrainingTask[PointSettings]) -> Trained:
     )
     counts = {
         photo.content: dict(zip(objects, class_counts(finds, policy.default.threshold).tolist(), strict=True))
-        for photo, finds in default.items()
+        for photo, finds in (default | frames).items()
     }
     save_point_model(task.folder, model, policy, objects, counts)
     return trained

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from itertools import compress, cycle
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -29,12 +30,26 @@ def scenes_of(photos: Iterable[MarkedPhoto]) -> list[list[MarkedPhoto]]:
     return [list(compress(ordered, scene_of == scene)) for scene in range(count)]
 
 
-def folds_of(scenes: Sequence[list[MarkedPhoto]]) -> list[list[MarkedPhoto]]:
+class Fold(NamedTuple):
+    """The photos that one copy of the network does not learn from."""
+
+    new_scenes: list[MarkedPhoto]
+    """They set the threshold and the range, which must hold on a new scene."""
+    new_frames: list[MarkedPhoto]
+    """Of scenes that it does learn from. A user's next photo is mostly such a one, so models are compared on these."""
+
+
+def folds_of(scenes: Sequence[list[MarkedPhoto]]) -> list[Fold]:
     """Of about equal photos and things. There are none if holding one out would leave no thing to learn from."""
-    folds: list[list[MarkedPhoto]] = [[] for _ in range(min(FOLDS, len(scenes)))]
+    folds = [Fold([], []) for _ in range(min(FOLDS, len(scenes)))]
     for scene in sorted(scenes, key=lambda scene: (-len(scene), -_things(scene))):
-        min(folds, key=lambda fold: (len(fold), _things(fold))).extend(scene)
-    return folds if sum(_things(fold) > 0 for fold in folds) > 1 else []
+        own = min(folds, key=lambda fold: (len(fold.new_scenes), _things(fold.new_scenes)))
+        own.new_scenes.extend(scene)
+        if len(folds) > 2 and sum(len(photo.centres) > 0 for photo in scene) > 1:
+            by_things = sorted(scene, key=lambda photo: -len(photo.centres))
+            for photo, other in zip(by_things, cycle(fold for fold in folds if fold is not own)):
+                other.new_frames.append(photo)
+    return folds if sum(_things(fold.new_scenes) > 0 for fold in folds) > 1 else []
 
 
 def _things(photos: Sequence[MarkedPhoto]) -> int:

@@ -100,14 +100,21 @@ def test_debris_is_strewn_but_never_on_a_thing(seed):
     )
 
 
-@pytest.mark.parametrize("scenes, sizes", [([0, 0, 0, 1, 1, 2], [1, 2, 3]), ([0, 0, 0, 0, 0, 1], [1, 1, 2, 2])])
-def test_frames_of_one_scene_share_a_fold_unless_it_is_most_of_the_job(tmp_path, scenes, sizes):
+@pytest.mark.parametrize(
+    "scenes, sizes, frames_compared", [([0, 0, 0, 1, 1, 2], [1, 2, 3], 5), ([0, 0, 0, 0, 0, 1], [1, 1, 2, 2], 0)]
+)
+def test_frames_of_one_scene_share_a_fold_unless_it_is_most_of_the_job(tmp_path, scenes, sizes, frames_compared):
     frames = [crowd(scene, 8, 8, empty_share=0.5) for scene in scenes]
     for number, (picture, boxes) in enumerate(frames):
         boxes["disc"].append(box := (40 * number, 0, 40 * number + 20, 20))
         ImageDraw.Draw(picture).ellipse(box, "red")
     photos, _ = marked_photos(dataset_of(tmp_path, frames))
-    assert sorted(map(len, folds_of(scenes_of(photos)))) == sizes
+    folds = folds_of(scenes_of(photos))
+    assert sorted(len(fold.new_scenes) for fold in folds) == sizes
+    assert sum(len(fold.new_frames) for fold in folds) == frames_compared
+    assert all(
+        len({*fold.new_scenes, *fold.new_frames}) == len(fold.new_scenes + fold.new_frames) < 6 for fold in folds
+    )
 
 
 @pytest.mark.parametrize("fast", [False, True])
